@@ -1,0 +1,74 @@
+"""The posterior probability that a variance component of a mixed model is exactly zero."""
+
+from importlib import metadata
+
+from pystanslab.errors import (
+    DataError,
+    EngineError,
+    FitError,
+    FormulaError,
+    OptionError,
+    PriorError,
+    PystanslabError,
+    PystanslabWarning,
+    UnsupportedError,
+)
+from pystanslab.evidence.odds import Odds, slab_evidence, update_odds
+from pystanslab.model import Model
+from pystanslab.priors.distributions import (
+    Cauchy,
+    Discrete,
+    Exponential,
+    Gamma,
+    HalfCauchy,
+    HalfNormal,
+    HalfStudentT,
+    InverseGamma,
+    LogLogistic,
+    LogNormal,
+    Normal,
+    Ridge,
+    SpikeSlab,
+    StudentT,
+    Uniform,
+)
+from pystanslab.priors.placement import coef_prior, dpar_prior, sd_prior, variance_prior
+from pystanslab.report.zero_test import ZeroTest
+
+__version__ = metadata.version("pystanslab")
+
+__all__ = [
+    "Cauchy",
+    "DataError",
+    "Discrete",
+    "EngineError",
+    "Exponential",
+    "FitError",
+    "FormulaError",
+    "Gamma",
+    "HalfCauchy",
+    "HalfNormal",
+    "HalfStudentT",
+    "InverseGamma",
+    "LogLogistic",
+    "LogNormal",
+    "Model",
+    "Normal",
+    "Odds",
+    "OptionError",
+    "PriorError",
+    "PystanslabError",
+    "PystanslabWarning",
+    "Ridge",
+    "SpikeSlab",
+    "StudentT",
+    "Uniform",
+    "UnsupportedError",
+    "ZeroTest",
+    "coef_prior",
+    "dpar_prior",
+    "sd_prior",
+    "slab_evidence",
+    "update_odds",
+    "variance_prior",
+]

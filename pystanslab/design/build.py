@@ -1,0 +1,46 @@
+"""The Design: everything about a model that comes from its formula and data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pystanslab.design.components import Component, build_components
+from pystanslab.design.fixed import Fixed, build_fixed
+from pystanslab.design.frame import Frame, as_table, select
+from pystanslab.design.identify import require_identified, require_residual_variation
+from pystanslab.design.response import Response, build_response
+from pystanslab.families import Family, Link
+from pystanslab.formula.parse import Formula, parse
+
+
+@dataclass(frozen=True)
+class Design:
+    formula: Formula
+    family: Family
+    link: Link
+    frame: Frame
+    response: Response
+    fixed: dict[str, Fixed]  # by distributional parameter
+    components: tuple[Component, ...]
+
+    @property
+    def has_constant_sigma(self) -> bool:
+        return "sigma" in self.fixed and self.fixed["sigma"].is_constant
+
+
+def build_design(
+    source: str | Sequence[str], data: object, family: Family, link: Link, *, drop_missing: bool
+) -> Design:
+    table = as_table(data)
+    formula = parse(source, list(table.columns), family.dpars)
+    frame = select(table, formula.variables.used, drop_missing=drop_missing)
+    components = build_components(formula, frame)
+    response = build_response(formula, frame, family)
+    fixed = {
+        dpar: build_fixed(part, frame, formula.variables, response.trials)
+        for dpar, part in formula.dpars.items()
+    }
+    for component in components:
+        require_identified(component, family, response, fixed["mu"])
+    if family.name == "gaussian":
+        require_residual_variation(response, fixed["mu"], components)
+    return Design(formula, family, link, frame, response, fixed, components)

@@ -1,0 +1,65 @@
+"""Evaluating the code in a formula, with R's names for common functions."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import pandas as pd
+from formulaic.transforms import TRANSFORMS
+
+from pystanslab.arrays import Floats
+from pystanslab.design.frame import Frame
+from pystanslab.errors import DataError, FormulaError, PystanslabError
+from pystanslab.formula.parse import Expression
+from pystanslab.formula.variables import Variables
+
+
+def _log(x: Floats, base: float = np.e) -> Floats:
+    return np.log(x) / np.log(base)
+
+
+FUNCTIONS = {
+    "factor": TRANSFORMS["C"],
+    "log": _log,
+    "log1p": np.log1p,
+    "sqrt": np.sqrt,
+    "sin": np.sin,
+    "cos": np.cos,
+    "asin": np.arcsin,
+    "pi": np.pi,
+    "TRUE": True,
+    "FALSE": False,
+}
+
+
+@contextmanager
+def evaluating(text: str, variables: Variables) -> Iterator[None]:
+    """The user's code may fail in any way; report it under their own names."""
+    try:
+        with np.errstate(all="ignore"):  # non-finite values get a better message afterwards
+            yield
+    except PystanslabError:
+        raise
+    except Exception as error:
+        cause = variables.restore(str(error).partition("\n")[0])
+        raise FormulaError(f"Cannot evaluate {text!r}: {cause}") from error
+
+
+def evaluate(expression: Expression, frame: Frame, variables: Variables) -> pd.Series:
+    with evaluating(expression.text, variables):
+        names = {**TRANSFORMS, **FUNCTIONS, **dict(frame.values.items())}
+        value = eval(expression.code, names)
+        return pd.Series(getattr(value, "__wrapped__", value), index=frame.values.index)
+
+
+def as_numbers(values: pd.Series, text: str, frame: Frame) -> Floats:
+    if not pd.api.types.is_numeric_dtype(values) or pd.api.types.is_complex_dtype(values):
+        raise DataError(f"{text!r} must be numbers, but holds labels such as {values.iloc[0]!r}.")
+    numbers = values.to_numpy(dtype=float)
+    require_finite(numbers, text, frame)
+    return numbers
+
+
+def require_finite(numbers: Floats, text: str, frame: Frame) -> None:
+    if not (finite := np.isfinite(numbers)).all():
+        raise DataError(f"{text!r} is infinite or not a number in {frame.name_rows(~finite)}.")

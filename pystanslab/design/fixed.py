@@ -1,0 +1,120 @@
+"""The design matrix and offset of one distributional parameter."""
+
+import math
+import warnings
+from dataclasses import dataclass
+
+import formulaic
+import numpy as np
+import pandas as pd
+from formulaic.errors import DataMismatchWarning
+
+from pystanslab.arrays import Floats
+from pystanslab.design.expressions import (
+    FUNCTIONS,
+    as_numbers,
+    evaluate,
+    evaluating,
+    require_finite,
+)
+from pystanslab.design.frame import Frame
+from pystanslab.errors import DataError, listing
+from pystanslab.formula.parse import LinearFormula
+from pystanslab.formula.variables import Variables
+
+MAX_COEFFICIENTS = 500
+INTERCEPT = "Intercept"
+_RANK_TOLERANCE = 1e-10
+
+
+@dataclass(frozen=True)
+class Fixed:
+    matrix: Floats
+    offset: Floats
+    names: tuple[str, ...]
+    terms: dict[str, tuple[int, ...]]  # the columns of each term
+    encoding: formulaic.ModelSpec  # builds the same columns from new data
+
+    @property
+    def is_constant(self) -> bool:
+        return self.names == (INTERCEPT,) and not self.offset.any()
+
+
+def build_fixed(part: LinearFormula, frame: Frame, variables: Variables, trials: Floats) -> Fixed:
+    with evaluating(part.text, variables):
+        terms = formulaic.Formula(part.fixed)
+    _require_modest_size(terms, frame, part.text)
+    fixed = encode(terms, part, frame, variables)
+    if empty := [term for term, columns in fixed.terms.items() if not columns]:
+        raise DataError(f"{listing(empty)} has only one level, so it cannot be a predictor.")
+    _require_full_rank(fixed.matrix[trials > 0], fixed.names)
+    return fixed
+
+
+def encode(
+    terms: formulaic.Formula | formulaic.ModelSpec,
+    part: LinearFormula,
+    frame: Frame,
+    variables: Variables,
+) -> Fixed:
+    with evaluating(part.text, variables), warnings.catch_warnings():
+        # formulaic would code an unknown level as the reference level.
+        warnings.simplefilter("error", DataMismatchWarning)
+        built = formulaic.model_matrix(
+            terms, frame.values, context=FUNCTIONS, na_action="ignore", output="numpy"
+        )
+        matrix = np.asarray(built, dtype=float).reshape(len(frame.rows), built.shape[1])
+    encoding = built.model_spec
+    names = tuple(variables.restore(name) for name in encoding.column_names)
+    for name, column in zip(names, matrix.T, strict=True):
+        require_finite(column, name, frame)
+    offset = np.zeros(len(matrix))
+    for term in part.offsets:
+        offset += as_numbers(evaluate(term, frame, variables), f"offset({term.text})", frame)
+    columns = {
+        INTERCEPT if term == "1" else variables.restore(str(term)): tuple(indices)
+        for term, indices in encoding.term_indices.items()
+    }
+    return Fixed(matrix, offset, names, columns, encoding)
+
+
+def _require_modest_size(terms: formulaic.Formula, frame: Frame, text: str) -> None:
+    """Refuse before the matrix is allocated, from a lower bound on its width."""
+    contrasts = {
+        alias: max(len(column.cat.categories) - 1, 1)
+        for alias, column in frame.values.items()
+        if isinstance(column.dtype, pd.CategoricalDtype)
+    }
+
+    def width(factor: str) -> int:
+        alias = factor.removeprefix("C(").removeprefix("factor(").split(",")[0].rstrip(")")
+        return contrasts.get(alias, 1)
+
+    size = sum(math.prod(width(factor.expr) for factor in term.factors) for term in terms)
+    if size > MAX_COEFFICIENTS:
+        raise DataError(
+            f"{text!r} needs {size:,} coefficients or more, past the limit of {MAX_COEFFICIENTS}. "
+            "Is a column of ids, or of numbers held as text, among the predictors?"
+        )
+
+
+def _require_full_rank(matrix: Floats, names: tuple[str, ...]) -> None:
+    rows, size = matrix.shape
+    if size > rows:
+        raise DataError(f"There are {size} coefficients but only {rows} rows: {listing(names)}.")
+    largest = np.abs(matrix).max(axis=0)
+    if not largest.all():
+        empty = [name for name, value in zip(names, largest, strict=True) if value == 0]
+        raise DataError(
+            f"The design matrix is rank-deficient: {listing(empty)} is zero in every row, as for "
+            f"a combination of levels that never occurs. Its columns: {listing(names, limit=30)}."
+        )
+    triangle = np.linalg.qr(matrix / largest, mode="r")
+    triangle /= np.linalg.norm(triangle, axis=0)
+    for column in np.flatnonzero(np.abs(np.diag(triangle)) < _RANK_TOLERANCE)[:1]:
+        weights = np.linalg.solve(triangle[:column, :column], triangle[:column, column])
+        others = [names[index] for index in np.flatnonzero(np.abs(weights) > 1e-7)]
+        raise DataError(
+            f"The design matrix is rank-deficient: {names[column]!r} is a linear combination of "
+            f"{listing(others)}. Remove one of them. Its columns: {listing(names, limit=30)}."
+        )

@@ -1,0 +1,87 @@
+"""The user's table, cut down to the rows and columns that the model uses."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import narwhals
+import numpy as np
+import pandas as pd
+
+from pystanslab.arrays import Bools
+from pystanslab.design.columns import clean, is_missing
+from pystanslab.errors import DataError, listing
+from pystanslab.formula.variables import Variable
+
+
+@dataclass(frozen=True)
+class Frame:
+    values: pd.DataFrame  # clean columns, named by alias
+    rows: pd.Index  # the user's labels for the rows kept
+    dropped: int  # rows left out for missing values
+
+    def name_rows(self, chosen: Bools) -> str:
+        return name_rows(self.rows, chosen)
+
+
+def name_rows(rows: pd.Index, chosen: Bools) -> str:
+    count = int(chosen.sum())
+    return f"{count} row{'s' * (count != 1)} (index {listing(rows[chosen].tolist(), limit=5)})"
+
+
+def as_table(data: object) -> pd.DataFrame:
+    """A pandas frame from a pandas or polars frame, or a mapping of columns."""
+    if not isinstance(data, pd.DataFrame | Mapping):
+        other = narwhals.from_native(data, eager_only=True, pass_through=True)
+        if not isinstance(other, narwhals.DataFrame):
+            raise DataError(
+                f"data must be a data frame or a dict of columns, not {type(data).__name__}. "
+                "Read a file with pandas.read_csv first."
+            )
+        data = {name: other[name].to_numpy() for name in other.columns}
+    try:
+        table = pd.DataFrame(data)
+    except ValueError as error:
+        raise DataError(f"The columns do not make a table: {error}.") from None
+    return table.set_axis([str(name) for name in table.columns], axis="columns")
+
+
+def select(table: pd.DataFrame, aliases: Mapping[Variable, str], *, drop_missing: bool) -> Frame:
+    names = list(dict.fromkeys(variable.column for variable in aliases))
+    if repeated := [name for name in names if (table.columns == name).sum() > 1]:
+        raise DataError(f"The data have more than one column named {listing(repeated)}.")
+    if absent := [name for name in names if name not in table.columns]:
+        raise DataError(f"The data have no column {listing(absent)}.")
+    missing = {name: is_missing(table[name]) for name in names}
+    empty = _empty_rows(table, list(missing.values()))
+    incomplete = np.zeros(len(table), dtype=bool)
+    for mask in missing.values():
+        incomplete |= mask & ~empty
+    if incomplete.any() and not drop_missing:
+        causes = [
+            f"{name!r} in {name_rows(table.index, mask & ~empty)}"
+            for name, mask in missing.items()
+            if (mask & ~empty).any()
+        ]
+        raise DataError(
+            f"Values are missing: {'; '.join(causes)}. Fill them in, or leave those rows out "
+            "(Model does so with missing='drop')."
+        )
+    kept = table.loc[~(empty | incomplete), names]
+    if len(kept) == 0:
+        raise DataError("The data have no complete rows.")
+    columns = {
+        alias: clean(kept[variable.column], as_labels=variable.as_labels)
+        for variable, alias in aliases.items()
+    }
+    return Frame(pd.DataFrame(columns, index=range(len(kept))), kept.index, int(incomplete.sum()))
+
+
+def _empty_rows(table: pd.DataFrame, missing_in_used: list[Bools]) -> Bools:
+    empty = np.full(len(table), bool(missing_in_used))
+    for mask in missing_in_used:
+        empty &= mask
+    for position in range(table.shape[1]):
+        if not empty.any():
+            break
+        empty[empty] = is_missing(table.iloc[empty, position])
+    return empty

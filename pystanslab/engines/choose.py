@@ -1,0 +1,16 @@
+"""From the `engine` argument to an engine."""
+
+from pystanslab.engines.embedded import Embedded
+from pystanslab.engines.engine import Engine
+from pystanslab.errors import require_choice
+
+ENGINES = ("auto", "embedded", "cmdstan")
+
+
+def sampling_engine(name: str) -> Engine:
+    require_choice("engine", name, ENGINES)
+    if name != "cmdstan":
+        return Embedded()
+    from pystanslab.engines.cmdstan import CmdStan  # most runs never need cmdstanpy
+
+    return CmdStan()

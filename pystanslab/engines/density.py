@@ -1,0 +1,89 @@
+"""A program's log density and outputs, through bridgestan."""
+
+import functools
+import math
+import re
+
+import numpy as np
+import stanli
+
+from pystanslab.arrays import Floats
+from pystanslab.errors import EngineError
+from pystanslab.program.fragments import Program
+from pystanslab.progress import SILENT, Progress
+
+
+@functools.lru_cache(maxsize=64)
+def translate(code: str) -> str:
+    return stanli.stan_to_mir(code)
+
+
+class Density:
+    """Holds a native handle: keep it to one thread, and never store it in a result."""
+
+    def __init__(self, program: Program, progress: Progress = SILENT) -> None:
+        self.dimension = program.dimension
+        self._progress = progress
+        try:
+            self._model = stanli.bridgestan_model(mir=translate(program.code), data=program.data)
+        except RuntimeError as error:
+            raise EngineError(f"Stan could not build the program: {error}") from error
+
+    def value(self, point: Floats) -> float:
+        """At a bad point Stan raises, or gives NaN or an infinity; all become -inf."""
+        self._progress.tick()
+        try:
+            value = self._model.log_density(np.ascontiguousarray(point))
+        except RuntimeError:
+            return -math.inf
+        return value if math.isfinite(value) else -math.inf
+
+    def values(self, points: Floats) -> Floats:
+        return np.array([self.value(point) for point in points])
+
+    def value_and_gradient(self, point: Floats) -> tuple[float, Floats]:
+        self._progress.tick()
+        try:
+            value, gradient = self._model.log_density_gradient(np.ascontiguousarray(point))
+        except RuntimeError:
+            return -math.inf, np.zeros_like(point)
+        if math.isfinite(value) and np.isfinite(gradient).all():
+            return value, gradient
+        return -math.inf, np.zeros_like(point)
+
+    def outputs(self, points: Floats, names: list[str], seed: int = 1) -> dict[str, Floats]:
+        """Transformed parameters and generated quantities, each as point by element."""
+        columns = self._model.param_names(include_tp=True, include_gq=True)
+        owners = np.array([re.split(r"[.\[]", column)[0] for column in columns])
+        chosen = {name: np.flatnonzero(owners == name) for name in names}
+        found = {name: np.empty((len(points), len(at))) for name, at in chosen.items()}
+        rng = self._model.new_rng(seed)
+        for index, point in enumerate(points):
+            self._progress.tick()
+            try:
+                row = self._model.param_constrain(
+                    np.ascontiguousarray(point), include_tp=True, include_gq=True, rng=rng
+                )
+            except RuntimeError as error:
+                raise EngineError(f"Stan could not compute {', '.join(names)}: {error}") from error
+            for name, at in chosen.items():
+                found[name][index] = row[at]
+        return found
+
+    def check_gradient(self, point: Floats) -> None:
+        """The embedded engine can give a right value with a wrong gradient."""
+        value = self.value(point)
+        if not math.isfinite(value):
+            return
+        direction = np.cos(np.arange(len(point)))
+        same_value, gradient = self.value_and_gradient(point)
+        size = float(np.abs(gradient) @ np.abs(direction)) + 1
+        for step in (1e-4, 1e-6, 1e-2):
+            rise = self.value(point + step * direction) - self.value(point - step * direction)
+            error = abs(rise / (2 * step) - gradient @ direction)
+            if math.isfinite(same_value) and error <= 1e-3 * size + 1e-13 * abs(value) / step:
+                return
+        raise EngineError(
+            "Stan's gradient disagrees with differences of its log density, so no result can be "
+            "trusted. Please report this, with the files from model.export()."
+        )

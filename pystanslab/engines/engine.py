@@ -1,0 +1,59 @@
+"""What both engines provide."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from pystanslab.arrays import Floats
+from pystanslab.program.fragments import Program
+from pystanslab.progress import Progress
+
+# ArviZ's names for Stan's sampler columns.
+SAMPLER_COLUMNS = {
+    "lp": "lp__",
+    "acceptance_rate": "accept_stat__",
+    "step_size": "stepsize__",
+    "tree_depth": "treedepth__",
+    "n_steps": "n_leapfrog__",
+    "diverging": "divergent__",
+    "energy": "energy__",
+}
+
+
+@dataclass(frozen=True)
+class NutsState:
+    """Where the chains stand. Without a step size they have yet to warm up."""
+
+    points: Floats  # chain, parameter
+    inverse_metrics: list[Floats]
+    target_acceptance: float
+    step_size: float | None = None
+
+
+@dataclass(frozen=True)
+class NutsRun:
+    points: Floats  # chain, draw, parameter
+    stats: dict[str, Floats]  # chain, draw
+    inverse_metrics: list[Floats]
+
+    def state_after(self, before: NutsState) -> NutsState:
+        step_size = float(self.stats["step_size"][:, -1].mean())
+        return NutsState(
+            self.points[:, -1], self.inverse_metrics, before.target_acceptance, step_size
+        )
+
+
+Nuts = Callable[[NutsState, int, int], NutsRun]  # state, draws a chain, seed
+
+
+class Engine(Protocol):
+    name: str
+
+    def nuts(self, program: Program, progress: Progress) -> Nuts: ...
+
+
+def stan_seed(rng: np.random.Generator) -> int:
+    """Stan's seeds wrap at 2³², so the user's seed is never passed on as it is."""
+    return int(rng.integers(1, 2**31))

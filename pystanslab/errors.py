@@ -1,0 +1,82 @@
+"""The package's errors and warnings, and the phrases their messages share."""
+
+import difflib
+import inspect
+import math
+import numbers
+import warnings
+from collections.abc import Collection, Iterable
+
+
+class PystanslabError(Exception):
+    """Base of every error that pystanslab raises."""
+
+
+class FormulaError(PystanslabError, ValueError):
+    """A formula cannot be read."""
+
+
+class DataError(PystanslabError, ValueError):
+    """The data are ambiguous, or do not suit the model."""
+
+
+class PriorError(PystanslabError, ValueError):
+    """A prior is invalid, or is placed where it cannot go."""
+
+
+class OptionError(PystanslabError, ValueError):
+    """An argument has a value that it cannot take."""
+
+
+class UnsupportedError(PystanslabError):
+    """The request is well formed, but pystanslab does not do it."""
+
+
+class EngineError(PystanslabError, RuntimeError):
+    """Stan is missing, or failed."""
+
+
+class FitError(PystanslabError, RuntimeError):
+    """The model has no finite optimum, or none could be verified."""
+
+
+class PystanslabWarning(UserWarning):
+    """Base of every warning that pystanslab gives."""
+
+
+def warn(message: str) -> None:
+    """Warn from the user's line, however deep in the package the cause was found."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith("pystanslab."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, PystanslabWarning, stacklevel=level)
+
+
+def listing(items: Iterable[object], limit: int = 12) -> str:
+    """Quote the items, cutting a long list short."""
+    shown = [repr(item) for item in items]
+    more = f" and {len(shown) - limit} more" if len(shown) > limit else ""
+    return ", ".join(shown[:limit]) + more or "none"
+
+
+def suggestion(name: object, valid: Iterable[str]) -> str:
+    """Point to the nearest valid name, and list them."""
+    names = list(valid)
+    folded = {option.casefold(): option for option in names}
+    nearest = difflib.get_close_matches(str(name).casefold(), folded, n=1, cutoff=0.5)
+    guess = f"Did you mean {folded[nearest[0]]!r}? " if nearest else ""
+    return f"{guess}Valid names: {listing(names, limit=30)}."
+
+
+def require_choice(argument: str, value: object, valid: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in valid:
+        raise OptionError(f"Unknown {argument} {value!r}. {suggestion(value, valid)}")
+
+
+def require_integer(argument: str, value: object, least: int) -> None:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
+        raise OptionError(f"{argument} must be a whole number of at least {least}, not {value!r}.")
+
+
+def is_finite_number(value: object) -> bool:
+    return isinstance(value, numbers.Real) and not isinstance(value, bool) and math.isfinite(value)

@@ -1,0 +1,65 @@
+"""The optimal bridge estimator of Meng and Wong (1996), in logs.
+
+Its error is that of Frühwirth-Schnatter (2004), with an effective sample size for the chains.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from pystanslab.arrays import Floats
+from pystanslab.evidence.mixing import ess_of_mean
+from pystanslab.evidence.odds import Estimate
+
+_MAX_ITERATIONS = 500
+_TOLERANCE = 1e-8
+_LEAST_OVERLAP = 10  # draws that either distribution might have made
+
+
+@dataclass(frozen=True)
+class Bridge:
+    estimate: Estimate
+    converged: bool
+    # The proposal draws alone find more mass than the bridge, so the chains have missed a region.
+    missed_mass: bool
+
+
+def bridge(posterior_ratios: Floats, proposal_ratios: Floats) -> Bridge:
+    """From log(unnormalised posterior / proposal) at the draws of each.
+
+    The posterior's are chain by draw. The proposal must not have been fitted to them.
+    """
+    shift = float(np.median(posterior_ratios))
+    posterior, proposal = posterior_ratios - shift, proposal_ratios - shift
+    if not (np.isfinite(posterior).all() and np.isfinite(proposal).any()):
+        return Bridge(Estimate(shift, math.inf), converged=False, missed_mass=False)
+    log_balance = math.log(ess_of_mean(special.expit(posterior)) / proposal.size)
+    log_ml, converged = 0.0, False
+    for _ in range(_MAX_ITERATIONS):
+        # For each draw, the probability that the other distribution made it.
+        forward = special.log_expit(proposal - log_ml + log_balance)
+        backward = special.log_expit(log_ml - posterior - log_balance)
+        change = _log_mean(forward) - _log_mean(backward) - log_balance
+        log_ml += change
+        if converged := abs(change) < _TOLERANCE:
+            break
+    variance = _relative(forward).var(ddof=1) / proposal.size
+    variance += _relative(backward).var(ddof=1) / ess_of_mean(_relative(backward))
+    overlap = np.exp(forward).sum()
+    alone_variance = _relative(proposal).var(ddof=1) / proposal.size
+    excess = _log_mean(proposal) - log_ml
+    return Bridge(
+        Estimate(log_ml + shift, math.sqrt(variance)),
+        converged=bool(converged and overlap >= _LEAST_OVERLAP),
+        missed_mass=excess > 4 * math.sqrt(variance + alone_variance),
+    )
+
+
+def _log_mean(logs: Floats) -> float:
+    return float(special.logsumexp(logs)) - math.log(logs.size)
+
+
+def _relative(logs: Floats) -> Floats:
+    return np.exp(logs - _log_mean(logs))

@@ -1,0 +1,84 @@
+"""Draws from a proposal with their importance ratios, and the chains that can be made of them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from pystanslab.arrays import Floats, Ints
+from pystanslab.evidence.mixture import Mixture
+
+LogDensities = Callable[[Floats], Floats]
+
+GOOD_EFFICIENCY = 0.6
+_REFITS = 3
+
+
+@dataclass(frozen=True)
+class Weighted:
+    points: Floats
+    log_densities: Floats  # of the unnormalised posterior
+    log_ratios: Floats  # of that to the proposal
+
+    @property
+    def weights(self) -> Floats:
+        return special.softmax(np.maximum(self.log_ratios, -1e300))
+
+    @property
+    def efficiency(self) -> float:
+        """Effective draws for each draw."""
+        return float(1 / (len(self.points) * np.sum(self.weights**2)))
+
+    def __add__(self, other: "Weighted") -> "Weighted":
+        return Weighted(
+            np.concatenate([self.points, other.points]),
+            np.concatenate([self.log_densities, other.log_densities]),
+            np.concatenate([self.log_ratios, other.log_ratios]),
+        )
+
+    def __getitem__(self, chosen: Ints) -> "Weighted":
+        return Weighted(self.points[chosen], self.log_densities[chosen], self.log_ratios[chosen])
+
+    def resample(self, count: int, rng: np.random.Generator) -> "Weighted":
+        return self[rng.choice(len(self.points), count, p=self.weights)]
+
+
+def weigh(target: LogDensities, proposal: Mixture, points: Floats) -> Weighted:
+    log_densities = target(points)
+    return Weighted(points, log_densities, log_densities - proposal.log_density(points))
+
+
+def tune(
+    target: LogDensities, proposal: Mixture, rng: np.random.Generator
+) -> tuple[Mixture, Weighted]:
+    """The best of the proposal and a few refits of it, and the pilot draws that chose it."""
+    count, tried = 200 + 10 * proposal.dimension, []
+    while True:
+        pilot = weigh(target, proposal, proposal.draw(count, rng))
+        tried.append((proposal, pilot))
+        if pilot.efficiency >= GOOD_EFFICIENCY or len(tried) > _REFITS:
+            return max(tried, key=lambda pair: pair[1].efficiency)
+        proposal = proposal.refit(pilot.points, pilot.weights)
+        count = 600 + 30 * proposal.dimension
+
+
+def independence_chains(
+    current: Weighted, candidates: Weighted, rng: np.random.Generator
+) -> tuple[Weighted, Floats]:
+    """Metropolis-Hastings from each of `current`, sharing the candidates equally.
+
+    Returns the states, chain after chain, and whether each was a move.
+    """
+    chains, pool = len(current.points), current + candidates
+    ratios = pool.log_ratios.tolist()
+    hurdles = (-rng.standard_exponential(len(ratios))).tolist()
+    offered = np.arange(chains, len(ratios)).reshape(chains, -1)
+    visited = []
+    for state, offers in enumerate(offered.tolist()):
+        for offer in offers:
+            if ratios[offer] - ratios[state] > hurdles[offer]:
+                state = offer
+            visited.append(state)
+    states = np.array(visited)
+    return pool[states], (states.reshape(offered.shape) == offered).astype(float)

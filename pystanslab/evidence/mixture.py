@@ -1,0 +1,84 @@
+"""The proposal distribution: a mixture of multivariate t distributions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from pystanslab.arrays import Floats
+
+# A share of every component is wide and heavy-tailed, which keeps importance weights bounded.
+_WIDE_SHARE, _WIDE_DF, _WIDE_SCALE = 0.1, 4.0, 1.25
+
+
+@dataclass(frozen=True)
+class Mixture:
+    means: Floats  # component, parameter
+    roots: Floats  # component, parameter, parameter: root @ root.T is the scale matrix
+    weights: Floats
+
+    @property
+    def dimension(self) -> int:
+        return self.means.shape[1]
+
+    @property
+    def _shapes(self) -> Floats:
+        """Rows of share, degrees of freedom and scale."""
+        narrow = (1 - _WIDE_SHARE, 20.0 + 4 * self.dimension, 1.0)
+        return np.array([narrow, (_WIDE_SHARE, _WIDE_DF, _WIDE_SCALE)])
+
+    @property
+    def covariance(self) -> Floats:
+        """That of the matching mixture of normals."""
+        centred = self.means - self.weights @ self.means
+        within = np.einsum("k,kij,klj->il", self.weights, self.roots, self.roots)
+        return within + (centred.T * self.weights) @ centred
+
+    def draw(self, count: int, rng: np.random.Generator) -> Floats:
+        shares, dfs, scales = self._shapes.T
+        shape = rng.choice(len(shares), count, p=shares)
+        stretch = scales[shape] * np.sqrt(dfs[shape] / rng.chisquare(dfs[shape]))
+        points = rng.standard_normal((count, self.dimension)) * stretch[:, None]
+        component = rng.choice(len(self.weights), count, p=self.weights)
+        for index, (mean, root) in enumerate(zip(self.means, self.roots, strict=True)):
+            chosen = component == index
+            points[chosen] = mean + points[chosen] @ root.T
+        return points
+
+    def squared_distances(self, points: Floats) -> Floats:
+        """From each component (rows) to each point, in that component's own scale."""
+        pairs = zip(self.means, np.linalg.inv(self.roots), strict=True)
+        return np.array([np.square((points - mean) @ inv.T).sum(axis=1) for mean, inv in pairs])
+
+    def log_density(self, points: Floats) -> Floats:
+        distances, size = self.squared_distances(points), self.dimension
+        by_shape = [
+            np.log(share)
+            + special.gammaln((df + size) / 2)
+            - special.gammaln(df / 2)
+            - size / 2 * np.log(df * np.pi * scale**2)
+            - (df + size) / 2 * np.log1p(distances / (df * scale**2))
+            for share, df, scale in self._shapes
+        ]
+        constants = np.log(self.weights) - np.linalg.slogdet(self.roots)[1]
+        return special.logsumexp(np.logaddexp(*by_shape) + constants[:, None], axis=0)
+
+    def refit(self, points: Floats, weights: Floats) -> "Mixture":
+        """Give half the weight to a new component with the moments of these weighted points."""
+        mean = weights @ points
+        spread = ((points - mean).T * weights) @ (points - mean)
+        # Few effective points would give a degenerate covariance, so lean on the present one.
+        trust = 1 / (1 + 2 * self.dimension * (weights @ weights))
+        root = np.linalg.cholesky(trust * spread + (1 - trust) * self.covariance)
+        return blend([self, Mixture(mean[None], root[None], np.ones(1))], [0.5, 0.5])
+
+
+def blend(mixtures: Sequence[Mixture], shares: Sequence[float] | Floats) -> Mixture:
+    weights = np.concatenate([s * m.weights for m, s in zip(mixtures, shares, strict=True)])
+    kept = weights > 1e-12 * weights.sum()
+    return Mixture(
+        np.concatenate([mixture.means for mixture in mixtures])[kept],
+        np.concatenate([mixture.roots for mixture in mixtures])[kept],
+        weights[kept] / weights[kept].sum(),
+    )

@@ -1,0 +1,94 @@
+"""Damped Newton ascent, with curvature from differences of the gradient."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pystanslab.arrays import Floats
+
+ValueAndGradient = Callable[[Floats], tuple[float, Floats]]
+
+_DIFFERENCE = 1e-4  # in units of the current directions, so about 1e-4 SDs
+_LEAST_CURVATURE = 1e-6
+
+
+@dataclass(frozen=True)
+class Peak:
+    point: Floats
+    value: float
+    root: Floats  # root @ root.T is the inverse of minus the Hessian, within the free directions
+    converged: bool  # the gradient vanishes, and the curvature is that of a maximum
+
+
+def climb(
+    target: ValueAndGradient,
+    start: Floats,
+    directions: Floats,
+    log_axes: Sequence[int],
+    *,
+    tolerance: float = 1e-3,
+    iterations: int = 300,
+    central: bool = False,
+) -> Peak | None:
+    """Maximise along the columns of `directions`; None where the target is not finite.
+
+    Steps along `log_axes` are limited, since a log SD has a plateau towards minus infinity that
+    one long step would land on. `tolerance` bounds the squared distance to the top, in SDs.
+    """
+    point, (value, gradient) = start, target(start)
+    peak = None
+    for _ in range(iterations if math.isfinite(value) else 0):
+        reach = 1.5 + np.abs(point[list(log_axes)]) / 4
+        directions = directions / _excess(directions, log_axes, reach[:, None])
+        curvature = _curvature(target, point, None if central else gradient, directions)
+        if curvature is None:
+            break
+        levels, axes = np.linalg.eigh(curvature)
+        root = directions @ axes / np.sqrt(np.maximum(np.abs(levels), _LEAST_CURVATURE))
+        distance = root.T @ gradient
+        at_top = bool(distance @ distance < tolerance)
+        peak = Peak(point, value, root, at_top and bool((levels > 0).all()))
+        if at_top:
+            break
+        step = root @ distance
+        moved = _line_search(target, point, value, step / _excess(step, log_axes, reach))
+        if moved is None:
+            break
+        (point, value, gradient), directions = moved, root
+    return peak
+
+
+def _excess(steps: Floats, log_axes: Sequence[int], reach: Floats) -> Floats:
+    return np.max(np.abs(steps[list(log_axes)]) / reach, axis=0, initial=1.0)
+
+
+def _curvature(
+    target: ValueAndGradient, point: Floats, gradient: Floats | None, directions: Floats
+) -> Floats | None:
+    """Minus the Hessian, by forward differences from `gradient`, or central ones without it."""
+    changes = np.empty_like(directions)
+    for index, step in enumerate(_DIFFERENCE * directions.T):
+        ahead = target(point + step)
+        behind = target(point - step) if gradient is None else (0.0, gradient)
+        if not math.isfinite(ahead[0] + behind[0]):
+            return None
+        changes[:, index] = (behind[1] - ahead[1]) / (_DIFFERENCE * (2 if gradient is None else 1))
+    with np.errstate(over="ignore", invalid="ignore"):
+        curvature = directions.T @ changes
+        curvature = (curvature + curvature.T) / 2
+    return curvature if np.isfinite(curvature).all() else None
+
+
+def _line_search(
+    target: ValueAndGradient, point: Floats, value: float, step: Floats
+) -> tuple[Floats, float, Floats] | None:
+    # At the top a true gain is lost in the value's rounding, and only the gradient shows it.
+    rounding = 1e-13 * (1 + abs(value))
+    for halvings in range(30):
+        candidate = point + step / 2**halvings
+        new_value, gradient = target(candidate)
+        if new_value > value - (0 if halvings else rounding):
+            return candidate, new_value, gradient
+    return None

@@ -1,0 +1,114 @@
+"""Mapping a posterior before any draws: its modes, and its ridge along each log scale.
+
+A normal at the mode misses the long tail of log τ towards zero, and the way that an intercept's
+spread grows with τ. So we walk along each log scale, maximise over the other parameters at every
+stop, and put a mixture component there, weighted by its Laplace mass.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from pystanslab.arrays import Floats
+from pystanslab.evidence.mixture import Mixture, blend
+from pystanslab.evidence.newton import Peak, ValueAndGradient, climb
+
+_DEPTH = 9.0  # a walk ends this many nats below its top
+_MINOR_MODE = 15.0  # a mode this many nats lighter than the best is left out
+_STRIDE = 0.9  # in local SDs
+_OVERLAP = 0.6  # a component's SD along the ridge, in strides
+_MAX_STOPS = 60  # in each direction
+
+
+@dataclass(frozen=True)
+class Survey:
+    proposal: Mixture
+    has_separate_modes: bool
+
+
+def survey(
+    target: ValueAndGradient, starts: Sequence[Floats], log_axes: Sequence[int]
+) -> Survey | None:
+    """None if the density is not finite at any start."""
+    everywhere = np.eye(len(starts[0]))
+    found = [peak for start in starts if (peak := climb(target, start, everywhere, log_axes))]
+    if not found:
+        return None
+    peaks = sorted(found, key=_log_mass, reverse=True)
+    peaks = [peak for peak in peaks if _log_mass(peak) > _log_mass(peaks[0]) - _MINOR_MODE]
+    regions: list[Mixture] = []
+    log_masses = []
+    for peak in peaks:
+        if any(region.squared_distances(peak.point[None]).min() < 4 for region in regions):
+            continue
+        walks = [walk for axis in log_axes if (walk := _walk(target, peak, axis, log_axes))]
+        laplace = Mixture(peak.point[None], peak.root[None], np.ones(1)), _log_mass(peak)
+        mixtures, masses = zip(*(walks or [laplace]), strict=True)
+        regions.append(blend(mixtures, np.ones(len(mixtures))))
+        log_masses.append(max(masses))
+    return Survey(blend(regions, special.softmax(log_masses)), len(regions) > 1)
+
+
+def _log_mass(peak: Peak) -> float:
+    """Laplace's estimate of the mass in the directions that were free."""
+    widths = np.linalg.svd(peak.root, compute_uv=False)
+    return peak.value + float(np.log(np.sqrt(2 * np.pi) * np.maximum(widths, 1e-300)).sum())
+
+
+def _walk(
+    target: ValueAndGradient, peak: Peak, axis: int, log_axes: Sequence[int]
+) -> tuple[Mixture, float] | None:
+    """The ridge through a peak as a mixture, and its log mass."""
+    along = peak.root @ peak.root[axis]
+    tangent, stride = along / along[axis], _STRIDE * min(math.sqrt(along[axis]), 1.0)
+    across = peak.root @ np.linalg.svd(peak.root[[axis]])[2][1:].T
+    across[axis] = 0
+    first = climb(target, peak.point, across, log_axes, tolerance=0.05, iterations=20)
+    if first is None:
+        return None
+    down, up = (_stops(target, first, tangent, axis, s, log_axes) for s in (-stride, stride))
+    stops = [*reversed(down), first, *up]
+    if len(stops) < 3:
+        return None
+    means = np.array([stop.point for stop in stops])
+    moves = np.gradient(means, axis=0)
+    roots = [
+        np.column_stack([s.root, _OVERLAP * move]) for s, move in zip(stops, moves, strict=True)
+    ]
+    masses = np.array([_log_mass(stop) for stop in stops]) + np.log(moves[:, axis])
+    ridge = Mixture(means, np.array(roots), special.softmax(masses))
+    return ridge, float(special.logsumexp(masses))
+
+
+def _stops(
+    target: ValueAndGradient,
+    first: Peak,
+    tangent: Floats,
+    axis: int,
+    stride: float,
+    log_axes: Sequence[int],
+) -> list[Peak]:
+    stops: list[Peak] = []
+    last, slope, previous = first, 0.0, 0.0
+    top = _log_mass(first) + math.log(abs(stride))
+    for _ in range(_MAX_STOPS):
+        start = last.point + stride * tangent
+        stop = climb(target, start, last.root, log_axes, tolerance=0.05, iterations=20)
+        if stop is None or (rise := _log_mass(stop) - _log_mass(last)) < -6:  # a cliff
+            stride /= 2
+            continue
+        stops.append(stop)
+        mass = _log_mass(stop) + math.log(abs(stride))
+        top = max(top, mass)
+        if mass < top - _DEPTH:
+            break
+        length = abs(stride)
+        bend = abs(rise / length - slope) / ((length + previous) / 2)
+        tangent = (stop.point - last.point) / stride
+        last, slope, previous = stop, rise / length, length
+        wanted = min(_STRIDE / math.sqrt(bend + 1e-12), 3 / (abs(slope) + 1e-12))
+        stride *= min(max(wanted / length, 0.5), 1.5)
+    return stops

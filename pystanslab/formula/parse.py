@@ -1,0 +1,190 @@
+"""From the user's formulas to a response, fixed parts, offsets and random terms."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pystanslab.errors import FormulaError, UnsupportedError, listing
+from pystanslab.formula.tokens import (
+    Token,
+    Tokens,
+    call_arguments,
+    inside_brackets,
+    source_text,
+    split,
+    tokenize,
+)
+from pystanslab.formula.variables import FACTOR_FUNCTIONS, Variable, Variables
+
+
+@dataclass(frozen=True)
+class Expression:
+    text: str  # as the user wrote it
+    code: str  # with aliases for columns
+
+
+@dataclass(frozen=True)
+class RandomTerm:
+    text: str
+    effects: str  # the left of the bar, as formulaic source
+    group: tuple[Variable, ...]  # several for a:b
+    correlated: bool
+
+    @property
+    def group_name(self) -> str:
+        return ":".join(variable.display for variable in self.group)
+
+
+@dataclass(frozen=True)
+class LinearFormula:
+    """The right-hand side for one distributional parameter."""
+
+    text: str
+    fixed: str = "1"  # formulaic source
+    offsets: tuple[Expression, ...] = ()
+    random: tuple[RandomTerm, ...] = ()
+
+
+@dataclass(frozen=True)
+class Formula:
+    text: str
+    response: tuple[Expression, ...]  # two for cbind(successes, failures)
+    dpars: dict[str, LinearFormula]
+    variables: Variables
+
+
+def parse(formula: str | Sequence[str], columns: Sequence[str], dpars: Sequence[str]) -> Formula:
+    sources = [formula] if isinstance(formula, str) else formula
+    if not (
+        isinstance(sources, list | tuple) and sources and all(isinstance(s, str) for s in sources)
+    ):
+        raise FormulaError(
+            f"The formula must be text such as 'y ~ x + (1 | g)', or a list of such texts, "
+            f"not {type(formula).__name__}."
+        )
+    variables = Variables(columns)
+    left, right = _sides(sources[0])
+    response = _response(left, variables)
+    parts = {"mu": _linear(right, variables)}
+    for source in sources[1:]:
+        left, right = _sides(source)
+        dpar = source_text(left)
+        if dpar not in dpars[1:]:
+            raise left[0].error(
+                f"After the first formula, the left side names another parameter of the family. "
+                f"This family has: {listing(dpars[1:])}."
+            )
+        if dpar in parts:
+            raise left[0].error(f"There are two formulas for {dpar!r}.")
+        parts[dpar] = _linear(right, variables)
+    every_part = {dpar: parts.get(dpar, LinearFormula("1")) for dpar in dpars}
+    text = "; ".join(" ".join(source.split()) for source in sources)
+    return Formula(text, response, every_part, variables)
+
+
+def _sides(source: str) -> tuple[Tokens, Tokens]:
+    pieces = split(tokenize(source), "~")
+    if len(pieces) != 2 or not pieces[0][1] or not pieces[1][1]:
+        raise FormulaError(
+            f"A formula has a response, one '~' and predictors, as in 'y ~ 1 + (1 | g)'. "
+            f"Got {source!r}."
+        )
+    return pieces[0][1], pieces[1][1]
+
+
+def _response(tokens: Tokens, variables: Variables) -> tuple[Expression, ...]:
+    if any(token.is_operator("|") and not token.depth for token in tokens):
+        raise UnsupportedError(
+            f"Additions to the response, such as weights() or trials(), are not supported: "
+            f"{source_text(tokens)!r}. Write binomial counts as cbind(successes, failures)."
+        )
+    counts = call_arguments(tokens, "cbind")
+    if counts is not None and (len(counts) != 2 or not all(counts)):
+        raise tokens[0].error("cbind takes two arguments: successes and failures.")
+    return tuple(_expression(part, variables) for part in counts or [tokens])
+
+
+def _expression(tokens: Tokens, variables: Variables) -> Expression:
+    return Expression(source_text(tokens), variables.code(tokens, arithmetic=True))
+
+
+def _linear(tokens: Tokens, variables: Variables) -> LinearFormula:
+    fixed: list[tuple[str, Tokens]] = []
+    offsets: list[Expression] = []
+    random: list[RandomTerm] = []
+    for sign, term in split(tokens, ("+", "-")):
+        if not term:
+            if sign is None:
+                continue
+            raise sign.error(f"This {sign.text!r} has no term after it.")
+        offset, bars = call_arguments(term, "offset"), _random_terms(term, variables)
+        if sign and sign.text == "-" and (offset or bars):
+            raise sign.error("A random term or an offset can be added, not subtracted.")
+        if bars:
+            random += bars
+        elif offset:
+            if len(offset) != 1 or not offset[0]:
+                raise term[0].error("offset takes one argument.")
+            offsets.append(_expression(offset[0], variables))
+        else:
+            _check_fixed_term(term)
+            fixed.append((sign.text if sign else "+", term))
+    code = _fixed_code(fixed, variables)
+    return LinearFormula(source_text(tokens), code, tuple(offsets), tuple(random))
+
+
+def _fixed_code(terms: list[tuple[str, Tokens]], variables: Variables) -> str:
+    taken = {variable.column for variable in variables.used}
+    others = [column for column in variables.columns if column not in taken]
+    words = ["1"]
+    for sign, term in terms:
+        if source_text(term) == ".":
+            words += [f"{sign} {variables.alias(Variable(name, False, name))}" for name in others]
+        else:
+            words.append(f"{sign} {variables.code(term)}")
+    return " ".join(words)
+
+
+def _check_fixed_term(term: Tokens) -> None:
+    for token, following in zip(term, [*term[1:], None], strict=True):
+        if token.is_operator("|", "||") and not token.in_code:
+            raise token.error("A random term stands alone in brackets, as in 'y ~ x + (1 | g)'.")
+        if token.text == "offset" and following and following.text == "(":
+            raise token.error("offset(...) must be a term of its own.")
+        if token.is_operator("~"):
+            raise token.error("A formula has only one '~'.")
+        ends_value = token.kind in ("name", "quoted", "number", "close")
+        starts_value = following and following.kind not in ("operator", "close")
+        if ends_value and starts_value and following and not following.in_code:
+            raise following.error(
+                "An operator is missing before this. Put `backticks` round a name with spaces."
+            )
+
+
+def _random_terms(term: Tokens, variables: Variables) -> list[RandomTerm]:
+    inside = inside_brackets(term)
+    pieces = split(inside, ("|", "||")) if inside else []
+    if len(pieces) < 2:
+        return []
+    (_, effects), (bar, groups), *extra = pieces
+    assert bar is not None
+    if extra or not effects or not groups:
+        raise bar.error("A random term is (effects | group), as in (1 | site).")
+    code, text = variables.code(effects), source_text(term)
+    terms: list[RandomTerm] = []
+    group: tuple[Variable, ...] = ()
+    for _, level in split(groups, "/"):
+        group += tuple(_group(part, bar, variables) for _, part in split(level, ":"))
+        terms.append(RandomTerm(text, code, group, correlated=bar.text == "|"))
+    return terms
+
+
+def _group(tokens: Tokens, bar: Token, variables: Variables) -> Variable:
+    wrapped = call_arguments(tokens, *FACTOR_FUNCTIONS)
+    name = wrapped[0] if wrapped and len(wrapped) == 1 else tokens
+    if len(name) != 1 or name[0].kind not in ("name", "quoted"):
+        raise (tokens[0] if tokens else bar).error(
+            "After the bar comes a column name, or names joined by ':' or '/'."
+        )
+    variable = Variable(variables.column(name[0]), True, name[0].text)
+    variables.alias(variable)
+    return variable

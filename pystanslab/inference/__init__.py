@@ -1,0 +1,1 @@
+"""Running programs: posteriors, marginal likelihoods and modes."""

@@ -1,0 +1,48 @@
+"""Checking numerical integration against a finer rule, where the posterior lies."""
+
+import numpy as np
+
+from pystanslab.arrays import Floats
+from pystanslab.engines.density import Density
+from pystanslab.inference.targets import Target
+from pystanslab.progress import Progress
+
+_CHECKED_DRAWS = 40
+
+
+class Ladder:
+    """One target's densities at each rung of accuracy, built when first needed."""
+
+    def __init__(self, target: Target, progress: Progress) -> None:
+        self.target, self._progress = target, progress
+        self._densities: dict[int, Density] = {}
+
+    def density(self, rung: int) -> Density:
+        if rung not in self._densities:
+            self._densities[rung] = Density(self.target.program(rung), self._progress)
+        return self._densities[rung]
+
+    def error(self, rung: int, draws: Floats) -> float:
+        """The mean absolute error of the log density over these draws, which bounds its bias."""
+        reference = self.target.likelihood.reference_rung(rung)
+        if reference is None:
+            return 0.0
+        points, weights = self._representatives(draws)
+        with np.errstate(invalid="ignore"):
+            errors = self.density(reference).values(points) - self.density(rung).values(points)
+        return float(weights @ np.nan_to_num(np.abs(errors), nan=1e3, posinf=1e3))
+
+    def sufficient_rung(self, rung: int, draws: Floats, tolerance: float) -> int:
+        """The first from `rung` on that is within the tolerance, or else the last there is."""
+        while self.target.likelihood.can_refine(rung) and self.error(rung, draws) > tolerance:
+            self._densities.pop(rung, None)
+            rung += 1
+        return rung
+
+    def _representatives(self, draws: Floats) -> tuple[Floats, Floats]:
+        """Quadrature is at its worst where tau is large, so look most closely there."""
+        if not draws.shape[1]:
+            return draws[:1], np.ones(1)
+        ordered = draws[np.argsort(-draws[:, -1])]  # tau comes last
+        edges = np.unique((np.linspace(0, 1, _CHECKED_DRAWS + 1) ** 2 * len(draws)).astype(int))
+        return ordered[(edges[:-1] + edges[1:]) // 2], np.diff(edges) / len(draws)

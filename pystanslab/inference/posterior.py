@@ -1,0 +1,150 @@
+"""One submodel's posterior draws and marginal likelihood."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pystanslab.arrays import Floats
+from pystanslab.engines.engine import Engine, NutsState
+from pystanslab.evidence.bridge import bridge
+from pystanslab.evidence.importance import Weighted, weigh
+from pystanslab.evidence.odds import Estimate
+from pystanslab.evidence.survey import Survey
+from pystanslab.inference.accuracy import Ladder
+from pystanslab.inference.diagnostics import Diagnostics, diagnose
+from pystanslab.inference.explore import explore, not_finite
+from pystanslab.inference.samplers import IndependenceSampler, NutsSampler, Sampler
+from pystanslab.inference.settings import Settings
+from pystanslab.inference.targets import Target
+from pystanslab.progress import Progress
+
+# Above this many terms an evaluation, NUTS takes longer than the independence sampler by enough
+# to notice. It is a count and not a timing, so that one seed gives one result.
+CHEAP_COST = 300
+_TARGET_ACCEPTANCES = (0.9, 0.99)
+_PATIENCE = 16  # how far to multiply the first draws for a sampler that keeps failing a check
+
+
+@dataclass(frozen=True)
+class Posterior:
+    target: Target
+    rung: int
+    points: Floats  # chain, draw, unconstrained parameter
+    stats: dict[str, Floats]
+    evidence: Estimate
+    diagnostics: Diagnostics
+
+
+@dataclass(frozen=True)
+class _Job:
+    ladder: Ladder
+    settings: Settings
+    engine: Engine
+    rng: np.random.Generator
+    progress: Progress
+
+
+def sample_posterior(
+    target: Target, settings: Settings, engine: Engine, rng: np.random.Generator, progress: Progress
+) -> Posterior:
+    progress.stage(str(target.submodel))
+    job = _Job(Ladder(target, progress), settings, engine, rng, progress)
+    tolerance, rung = settings.integration_tolerance, 0
+    while True:
+        posterior = _sampled(job, rung) if target.transform.dimension else _evaluated(job, rung)
+        draws = np.vstack(posterior.points)
+        # The rung was chosen on pilot draws; the real ones reach further, so leave some slack.
+        rung = job.ladder.sufficient_rung(posterior.rung, draws, 2 * tolerance)
+        if rung == posterior.rung:
+            break
+    error = job.ladder.error(rung, draws)
+    return replace(
+        posterior,
+        evidence=replace(posterior.evidence, error=math.hypot(posterior.evidence.error, error)),
+        diagnostics=replace(
+            posterior.diagnostics,
+            integration=target.likelihood.describe(rung),
+            integration_error=error,
+        ),
+    )
+
+
+def _evaluated(job: _Job, rung: int) -> Posterior:
+    """With no parameters, the density is the marginal likelihood."""
+    value = job.ladder.density(rung).value(np.empty(0))
+    if not math.isfinite(value):
+        raise not_finite(job.ladder.target)
+    points = np.empty((job.settings.chains, job.settings.draws, 0))
+    return Posterior(job.ladder.target, rung, points, {}, Estimate(value, 0.0), Diagnostics())
+
+
+def _sampled(job: _Job, rung: int) -> Posterior:
+    """From the first sampler that passes every check, or else the one that fails fewest."""
+    rung, surveyed, pilot = explore(job.ladder, rung, job.settings.integration_tolerance, job.rng)
+    attempts = []
+    for sampler in _samplers(job, rung, surveyed, pilot):
+        attempts.append(_draw_enough(job, rung, sampler))
+        if not attempts[-1].diagnostics.problems:
+            break
+    return min(attempts, key=lambda each: (len(each.diagnostics.problems), each.evidence.error))
+
+
+def _samplers(job: _Job, rung: int, surveyed: Survey, pilot: Weighted) -> Iterator[Sampler]:
+    target, settings = job.ladder.target, job.settings
+    density, proposal, cost = (
+        job.ladder.density(rung),
+        surveyed.proposal,
+        target.likelihood.cost(rung),
+    )
+    gentle, cautious = _TARGET_ACCEPTANCES
+    plan: list[float | None]  # None is the independence sampler
+    if settings.sampler == "independence":
+        plan = [None]
+    elif settings.sampler == "nuts" or job.engine.name == "cmdstan":
+        plan = [gentle, cautious]
+    elif cost > CHEAP_COST or surveyed.has_separate_modes:  # NUTS cannot cross a deep valley
+        plan = [None, gentle, cautious]
+    else:
+        plan = [gentle, None, cautious]
+    for acceptance in plan:
+        starts = pilot.resample(settings.chains, job.rng)
+        if acceptance is None:
+            yield IndependenceSampler(density, proposal, starts)
+            continue
+        nuts = job.engine.nuts(target.program(rung), job.progress)
+        job.progress.stage(f"{target.submodel}: NUTS")
+        state = NutsState(starts.points, [proposal.covariance] * settings.chains, acceptance)
+        sampler = NutsSampler(density, proposal, nuts, state, cost, job.progress)
+        sampler.adapt_proposal(pilot.efficiency, job.rng)
+        yield sampler
+
+
+def _draw_enough(job: _Job, rung: int, sampler: Sampler) -> Posterior:
+    """Draw until the checks pass and the error is on target, or more draws are of no use."""
+    settings, proposal = job.settings, sampler.proposal
+    proposal_ratios, draws, wanted = np.empty(0), 0, settings.draws
+    while wanted > draws:
+        sampler.extend(wanted - draws, job.rng)
+        fresh = proposal.draw(settings.chains * (wanted - draws) // 2, job.rng)
+        proposal_ratios = np.r_[
+            proposal_ratios, weigh(sampler.density.values, proposal, fresh).log_ratios
+        ]
+        bridged = bridge(sampler.log_ratios, proposal_ratios)
+        diagnostics = diagnose(sampler, proposal_ratios, bridged)
+        draws = wanted
+        growth = _growth(diagnostics, bridged.estimate.error, draws, settings)
+        wanted = min(math.ceil(draws * growth), settings.max_draws)
+    target = job.ladder.target
+    return Posterior(target, rung, sampler.points, sampler.stats, bridged.estimate, diagnostics)
+
+
+def _growth(diagnostics: Diagnostics, error: float, draws: int, settings: Settings) -> float:
+    if diagnostics.faults:
+        return 1
+    if diagnostics.shortfalls:
+        return 2 if draws < _PATIENCE * max(settings.draws, 500) else 1
+    # A little under the target, to leave room for the error of integration.
+    excess = error / (0.95 * settings.evidence_error)
+    return 1 if excess <= 1 else min(max(1.15 * excess**2, 1.25), 8)

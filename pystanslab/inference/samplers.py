@@ -1,0 +1,92 @@
+"""Two sources of posterior draws, each of which can be asked for more."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from pystanslab.arrays import Floats
+from pystanslab.engines.density import Density
+from pystanslab.engines.engine import Nuts, NutsState, stan_seed
+from pystanslab.evidence.importance import GOOD_EFFICIENCY, Weighted, independence_chains, weigh
+from pystanslab.evidence.mixture import Mixture
+from pystanslab.progress import Progress
+
+# NUTS runs in pieces of about this many terms a leapfrog step, so that progress can be shown.
+_TERMS_IN_A_PIECE = 3_000_000
+
+
+class Sampler(ABC):
+    name: str
+
+    def __init__(self, density: Density, proposal: Mixture, chains: int) -> None:
+        self.density, self.proposal = density, proposal
+        self.points = np.empty((chains, 0, density.dimension))
+        self.log_ratios = np.empty((chains, 0))  # of the posterior to the proposal
+        self.stats: dict[str, Floats] = {}
+        self.offered = np.empty(0)  # log ratios of proposal draws that the chains were made of
+
+    @abstractmethod
+    def extend(self, draws: int, rng: np.random.Generator) -> None:
+        """Add this many draws to each chain."""
+
+    def _record(self, states: Weighted, stats: dict[str, Floats]) -> None:
+        chains, _, dimension = self.points.shape
+        self.points = np.hstack([self.points, states.points.reshape(chains, -1, dimension)])
+        self.log_ratios = np.hstack([self.log_ratios, states.log_ratios.reshape(chains, -1)])
+        for name, values in stats.items():
+            self.stats[name] = np.hstack([self.stats.get(name, values[:, :0]), values])
+
+
+class IndependenceSampler(Sampler):
+    """Metropolis-Hastings with the proposal: one value and no gradient for each draw."""
+
+    name = "independence"
+
+    def __init__(self, density: Density, proposal: Mixture, starts: Weighted) -> None:
+        super().__init__(density, proposal, len(starts.points))
+        self._current = starts
+
+    def extend(self, draws: int, rng: np.random.Generator) -> None:
+        chains = len(self.points)
+        offers = weigh(self.density.values, self.proposal, self.proposal.draw(chains * draws, rng))
+        states, moved = independence_chains(self._current, offers, rng)
+        self._current = states[np.arange(1, chains + 1) * draws - 1]
+        self.offered = np.concatenate([self.offered, offers.log_ratios])
+        stats = {"lp": states.log_densities.reshape(chains, draws), "acceptance_rate": moved}
+        self._record(states, stats)
+
+
+class NutsSampler(Sampler):
+    name = "nuts"
+
+    def __init__(
+        self,
+        density: Density,
+        proposal: Mixture,
+        nuts: Nuts,
+        state: NutsState,
+        cost: int,
+        progress: Progress,
+    ) -> None:
+        super().__init__(density, proposal, len(state.points))
+        self._nuts, self._state, self._progress = nuts, state, progress
+        self._piece = max(_TERMS_IN_A_PIECE // (cost + 1000), 20)
+
+    def adapt_proposal(self, efficiency: float, rng: np.random.Generator) -> None:
+        """Refit a poor proposal to draws that are then thrown away, as the bridge requires."""
+        if efficiency < GOOD_EFFICIENCY:
+            points, _ = self._advance(100 + 10 * self.density.dimension, rng)
+            self.proposal = self.proposal.refit(points, np.full(len(points), 1 / len(points)))
+
+    def extend(self, draws: int, rng: np.random.Generator) -> None:
+        points, stats = self._advance(draws, rng)
+        self._record(weigh(self.density.values, self.proposal, points), stats)
+
+    def _advance(self, draws: int, rng: np.random.Generator) -> tuple[Floats, dict[str, Floats]]:
+        runs = []
+        for done in range(0, draws, self._piece):
+            runs.append(self._nuts(self._state, min(self._piece, draws - done), stan_seed(rng)))
+            self._state = runs[-1].state_after(self._state)
+            self._progress.tick(runs[-1].stats["lp"].size)
+        points = np.hstack([run.points for run in runs]).reshape(-1, self.density.dimension)
+        return points, {name: np.hstack([r.stats[name] for r in runs]) for name in runs[0].stats}

@@ -1,0 +1,49 @@
+"""How a run is to be made, checked before it starts."""
+
+import math
+import secrets
+from dataclasses import dataclass
+
+from pystanslab.errors import OptionError, is_finite_number, require_choice, require_integer
+
+SAMPLERS = ("auto", "nuts", "independence")
+MAX_TOTAL_DRAWS = 10_000_000
+INTEGRATION_TOLERANCE = 0.001
+
+
+@dataclass(frozen=True)
+class Settings:
+    seed: int
+    engine: str
+    sampler: str
+    chains: int
+    draws: int  # for each chain, to begin with
+    max_draws: int
+    target_mcse: float | None  # of a log Bayes factor
+
+    def __post_init__(self) -> None:
+        require_integer("seed", self.seed, 0)
+        require_integer("chains", self.chains, 2)  # R-hat compares chains
+        require_integer("draws", self.draws, 10)
+        require_integer("max_draws", self.max_draws, self.draws)
+        require_choice("sampler", self.sampler, SAMPLERS)
+        if self.chains * self.max_draws > MAX_TOTAL_DRAWS:
+            raise OptionError(f"chains times draws is past the limit of {MAX_TOTAL_DRAWS:,}.")
+        if self.sampler == "independence" and self.engine == "cmdstan":
+            raise OptionError("CmdStan samples with NUTS: sampler='independence' is embedded only.")
+        target = self.target_mcse
+        if target is not None and not (is_finite_number(target) and target > 0):
+            raise OptionError(f"target_mcse must be a positive number, not {target!r}.")
+
+    @property
+    def evidence_error(self) -> float:
+        """Each side of a Bayes factor is a mean of evidences, so this much in each is enough."""
+        return (self.target_mcse or math.inf) / math.sqrt(2)
+
+    @property
+    def integration_tolerance(self) -> float:
+        return min((self.target_mcse or math.inf) / 10, INTEGRATION_TOLERANCE)
+
+
+def choose_seed(seed: int | None) -> int:
+    return secrets.randbits(32) if seed is None else seed

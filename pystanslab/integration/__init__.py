@@ -1,0 +1,1 @@
+"""Likelihoods in Stan, with the random effects integrated out."""

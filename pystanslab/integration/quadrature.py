@@ -1,0 +1,127 @@
+"""Adaptive quadrature over one scalar effect a group."""
+
+import numpy as np
+
+from pystanslab.arrays import Floats
+from pystanslab.integration.counts import Conditional
+from pystanslab.integration.likelihood import Likelihood
+from pystanslab.program.fragments import Datum, Fragments
+
+# Nodes, and Newton steps towards each group's mode.
+RUNGS = ((7, 3), (11, 4), (15, 5), (25, 6), (41, 8), (71, 11), (131, 15), (251, 22), (501, 35))
+# Rows times nodes in one program; the engines keep about 100 bytes for each.
+MAX_TERMS = 30_000_000
+_MOST_HERMITE_NODES = 15
+_STRETCH = 3.0
+
+
+def _grid_step(nodes: int) -> float:
+    reach = 14 if nodes <= 41 else 30  # in conditional SDs
+    return 2 * _STRETCH * float(np.arcsinh(reach / _STRETCH)) / (nodes - 1)
+
+
+def rule(nodes: int) -> tuple[Floats, Floats]:
+    """Nodes and log weights for the integral of f(x) / √(2π), with f near a standard normal.
+
+    Gauss-Hermite is best while f is nearly normal. A group of all zeros under a large SD has a
+    cliff on one side and a long tail on the other, which a stretched even grid resolves sooner.
+    """
+    if nodes <= _MOST_HERMITE_NODES:
+        x, weights = np.polynomial.hermite_e.hermegauss(nodes)
+        log_weights = np.log(weights) + x**2 / 2
+    else:
+        step = _grid_step(nodes)
+        even = step * (np.arange(nodes) - (nodes - 1) / 2) / _STRETCH
+        x, log_weights = _STRETCH * np.sinh(even), np.log(step * np.cosh(even))
+    return x, log_weights - np.log(2 * np.pi) / 2
+
+
+class Quadrature(Likelihood):
+    def __init__(self, conditional: Conditional) -> None:
+        self._conditional = conditional
+
+    def fragments(self, rung: int) -> Fragments:
+        given, nodes = self._conditional, RUNGS[rung][0]
+        x, log_weights = rule(nodes)
+        data = (
+            Datum("int<lower=1>", "Q", nodes, "quadrature nodes"),
+            Datum("vector[Q]", "node", x, "in conditional SDs from the mode"),
+            Datum("vector[Q]", "log_weight", log_weights, "includes the normal's 1 / sqrt(2 pi)"),
+        )
+        # Written with a vector v local to the loop, stanli gives tau a NaN gradient.
+        integral = f"""
+            matrix[G, Q] term;
+            for (q in 1 : Q) {{
+              term[ : , q] = log_weight[q] - 0.5 * square(mode + spread * node[q])
+                + group_log_lik(tau * mode + tau * spread * node[q], {given.arguments});
+            }}
+            for (g in 1 : G) {{
+              target += log_sum_exp(term[g]);
+            }}
+            target += sum(log(spread)) + {given.outside_groups};
+        """
+        heading = "// Likelihood, with each group's effect integrated out by adaptive quadrature"
+        model = (heading, *given.setup, self._modes(), integral)
+        return self._shared(rung) + Fragments(data=data, model=model)
+
+    def effects(self, rung: int) -> Fragments:
+        given, nodes = self._conditional, max(RUNGS[rung][0], 21)
+        data = (
+            Datum("int<lower=1>", "Q", nodes, "grid points"),
+            Datum("real", "grid_step", _grid_step(nodes) / _STRETCH, "before stretching"),
+            Datum("real", "stretch", _STRETCH, "the grid is stretch * sinh(even)"),
+        )
+        draw = f"""
+            effect_mode = tau * mode;
+            effect_sd = tau * spread;
+            // Pick a point of a randomly shifted grid in proportion to its weight. The pick
+            // follows the conditional distribution as closely as the grid integrates it.
+            vector[G] shift = to_vector(uniform_rng(rep_vector(0, G), 1)) - 0.5 * Q - 1;
+            matrix[Q, G] term;
+            for (q in 1 : Q) {{
+              vector[G] even = grid_step * (q + shift);
+              vector[G] v = mode + stretch * spread .* sinh(even);
+              term[q] = (group_log_lik(tau * v, {given.arguments})
+                         - 0.5 * square(v) + log(cosh(even)))';
+            }}
+            for (g in 1 : G) {{
+              real even = grid_step * (categorical_logit_rng(term[ : , g]) + shift[g]);
+              effect[g] = tau * (mode[g] + stretch * spread[g] * sinh(even));
+            }}
+        """
+        outputs = "vector[G] effect;\nvector[G] effect_mode;\nvector[G] effect_sd;"
+        generated = (outputs, "{", *given.setup, self._modes(), draw, "}")
+        return self._shared(rung) + Fragments(data=data, generated=generated)
+
+    def _shared(self, rung: int) -> Fragments:
+        steps = Datum("int<lower=1>", "newton_steps", RUNGS[rung][1], "towards each group's mode")
+        return self._conditional.fragments + Fragments(data=(steps,))
+
+    def _modes(self) -> str:
+        return f"""
+            // Each effect is tau * v, with v standard normal. Find the mode and curvature in v.
+            vector[G] curvature = 1 + square(tau) * guess_precision;
+            vector[G] mode = tau * guess_precision .* (guess - level) ./ curvature;
+            for (i in 1 : newton_steps) {{
+              matrix[G, 2] slopes = group_slopes(tau * mode, {self._conditional.arguments});
+              curvature = 1 + square(tau) * slopes[ : , 2];
+              vector[G] move = (tau * slopes[ : , 1] - mode) ./ curvature;
+              mode += move .* inv_sqrt(1 + square(0.5 * tau * move));  // full steps can diverge
+            }}
+            vector[G] spread = inv_sqrt(curvature);
+        """
+
+    def cost(self, rung: int) -> int:
+        return 4 * self._conditional.rows + self._conditional.terms_per_node * sum(RUNGS[rung])
+
+    def describe(self, rung: int) -> str:
+        return f"adaptive quadrature, {RUNGS[rung][0]} nodes"
+
+    def reference_rung(self, rung: int) -> int:
+        return next(r for r, (nodes, _) in enumerate(RUNGS) if nodes > 1.6 * RUNGS[rung][0])
+
+    def can_refine(self, rung: int) -> bool:
+        if rung + 2 >= len(RUNGS):
+            return False
+        nodes = RUNGS[self.reference_rung(rung + 1)][0]
+        return nodes * self._conditional.terms_per_node <= MAX_TERMS

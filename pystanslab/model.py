@@ -1,0 +1,151 @@
+"""The public face: a formula, data and priors, and what can be asked of them."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from pystanslab.design.build import build_design
+from pystanslab.errors import UnsupportedError, listing, require_choice, require_integer, warn
+from pystanslab.families import find_family
+from pystanslab.inference.comparison import compare
+from pystanslab.inference.settings import Settings, choose_seed
+from pystanslab.inference.targets import build_targets
+from pystanslab.priors.placement import Prior
+from pystanslab.progress import progress_display
+from pystanslab.report.datatree import build_datatree, require_room_for_effects
+from pystanslab.report.export import export
+from pystanslab.report.priors import prior_rows, prior_table
+from pystanslab.report.text import columns, model_lines
+from pystanslab.report.zero_test import ZeroTest
+from pystanslab.report.zero_text import missed_target
+from pystanslab.spec.hypotheses import list_hypotheses, require_testable
+from pystanslab.spec.resolve import Spec, resolve
+
+if TYPE_CHECKING:
+    from xarray import DataTree
+
+
+@dataclass(frozen=True, init=False, repr=False, eq=False)
+class Model:
+    """A mixed model. It is immutable, and checks its formula, data and priors when made.
+
+    Args:
+        formula: lme4 style, as `"y ~ x + (1 | g)"`. A list adds `"sigma ~ x"`.
+        data: a pandas or polars frame, or a dict of columns.
+        family: `"gaussian"`, `"binomial"` or `"poisson"`.
+        link: for a binomial, `"logit"` (the default), `"probit"` or `"cloglog"`.
+        priors: made by `coef_prior`, `sd_prior`, `variance_prior` and `dpar_prior`.
+        missing: `"raise"`, or `"drop"` to leave incomplete rows out of every hypothesis.
+    """
+
+    _spec: Spec
+
+    def __init__(
+        self,
+        formula: str | Sequence[str],
+        data: Any,
+        *,
+        family: str = "gaussian",
+        link: str | None = None,
+        priors: Prior | Iterable[Prior] = (),
+        se: str | None = None,
+        cov: Mapping[str, pd.DataFrame] | None = None,
+        missing: str = "raise",
+        **unsupported: Any,
+    ) -> None:
+        given = {name: value for name, value in (("se", se), ("cov", cov)) if value is not None}
+        _refuse("Model", given | unsupported)
+        require_choice("missing", missing, ("raise", "drop"))
+        design = build_design(
+            formula, data, *find_family(family, link), drop_missing=missing == "drop"
+        )
+        object.__setattr__(self, "_spec", resolve(design, priors))
+
+    def resolve_priors(self) -> pd.DataFrame:
+        """Which prior lands on which parameter, and why. Runs no Stan."""
+        return prior_table(self._spec)
+
+    def stan_code(self) -> str:
+        """The Stan program of the model with every component present."""
+        submodel = list_hypotheses(self._spec)[-1].submodels[0]
+        return build_targets(self._spec, [submodel])[0].program(0).code
+
+    def export(self, folder: str | os.PathLike[str], *, progress: bool = True) -> Path:
+        """Write each hypothesis's program and data, and a manifest, for plain CmdStan."""
+        with progress_display(progress) as display:
+            export(self._spec, Path(folder), display)
+        return Path(folder)
+
+    def sample(
+        self,
+        *,
+        seed: int | None = None,
+        engine: str = "auto",
+        draws: int = 1000,
+        chains: int = 4,
+        sampler: str = "auto",
+        group_effects: bool = True,
+        progress: bool = True,
+    ) -> "DataTree":
+        """Posterior draws of the model with every component present; `draws` is for each chain."""
+        settings = Settings(choose_seed(seed), engine, sampler, chains, draws, draws, None)
+        groups = sum(len(component.levels) for component in self._spec.design.components)
+        require_room_for_effects(groups * group_effects, chains * draws)
+        with progress_display(progress) as display:
+            comparison = compare(self._spec, list_hypotheses(self._spec)[-1:], settings, display)
+            (outcome,) = comparison.outcomes
+            parts = list(zip(outcome.posteriors, outcome.shares, strict=True))
+            tree = build_datatree(
+                comparison, parts, display, group_effects=group_effects, indicators=False
+            )
+        if comparison.problems:
+            warn(f"The draws are not reliable. {' '.join(comparison.problems)}")
+        return tree
+
+    def test_zero(
+        self,
+        *,
+        method: str = "bridge",
+        seed: int | None = None,
+        target_mcse: float = 0.01,
+        engine: str = "auto",
+        draws: int | None = None,
+        max_draws: int = 50_000,
+        chains: int = 4,
+        sampler: str = "auto",
+        progress: bool = True,
+    ) -> ZeroTest:
+        """The posterior probability that the variance component is exactly zero.
+
+        Each chain starts with `draws` (500, or `max_draws` if that is less) and grows until the
+        checks pass and the log Bayes factor's error is within `target_mcse`, or to `max_draws`.
+        """
+        if method == "indicator":
+            raise UnsupportedError("method='indicator' is not supported. Use method='bridge'.")
+        require_choice("method", method, ("bridge",))
+        require_testable(self._spec)
+        require_integer("max_draws", max_draws, 10)
+        first = min(500, max_draws) if draws is None else draws
+        settings = Settings(
+            choose_seed(seed), engine, sampler, chains, first, max_draws, target_mcse
+        )
+        with progress_display(progress) as display:
+            comparison = compare(self._spec, list_hypotheses(self._spec), settings, display)
+        if comparison.problems:
+            warn(f"The result is not reliable. {' '.join(comparison.problems)}")
+        elif missed := missed_target(comparison):
+            warn(missed)
+        return ZeroTest(comparison, progress)
+
+    def __repr__(self) -> str:
+        priors = columns([(row.label, row.description) for row in prior_rows(self._spec)])
+        return "\n".join(["pystanslab.Model", *model_lines(self._spec.design), "Priors", *priors])
+
+
+def _refuse(call: str, options: Mapping[str, Any]) -> None:
+    if options:
+        raise UnsupportedError(f"{call} does not support {listing(options)}.")

@@ -1,0 +1,1 @@
+"""Prior distributions, and the functions that say where each one goes."""

@@ -1,0 +1,1 @@
+"""Stan source and data, put together from fragments."""

@@ -1,0 +1,109 @@
+"""Pieces of a Stan program, and their rendering.
+
+Structure goes in the source and numbers in the data, so that few programs need compiling. No name
+or label of the user's ever enters the source.
+"""
+
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from importlib import resources
+from typing import Any
+
+import numpy as np
+
+from pystanslab.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Datum:
+    type: str
+    name: str
+    value: Any
+    comment: str
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """Always unconstrained, so that Stan and Python agree on what a point is."""
+
+    name: str
+    comment: str
+    size: int | None = None  # None for a scalar
+    size_name: str = ""
+
+    @property
+    def type(self) -> str:
+        return "real" if self.size is None else f"vector[{self.size_name}]"
+
+
+@dataclass(frozen=True)
+class Fragments:
+    """What one feature adds to each block."""
+
+    functions: tuple[str, ...] = ()  # names of files in the package's stan folder
+    data: tuple[Datum, ...] = ()
+    parameters: tuple[Parameter, ...] = ()
+    transformed: tuple[str, ...] = ()
+    model: tuple[str, ...] = ()
+    generated: tuple[str, ...] = ()
+
+    def __add__(self, other: "Fragments") -> "Fragments":
+        return Fragments(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
+
+
+@dataclass(frozen=True)
+class Program:
+    code: str
+    data: dict[str, Any]
+    parameters: tuple[Parameter, ...]
+
+    @property
+    def positions(self) -> dict[str, slice]:
+        """Where each parameter lies in a point."""
+        ends = np.cumsum([parameter.size or 1 for parameter in self.parameters], dtype=int)
+        return {
+            parameter.name: slice(int(end) - (parameter.size or 1), int(end))
+            for parameter, end in zip(self.parameters, ends, strict=True)
+        }
+
+    @property
+    def dimension(self) -> int:
+        return sum(parameter.size or 1 for parameter in self.parameters)
+
+    def named(self, point: Floats) -> dict[str, Any]:
+        positions = self.positions
+        return {
+            p.name: point[positions[p.name]] if p.size else point[positions[p.name]].item()
+            for p in self.parameters
+        }
+
+
+def render(fragments: Fragments, title: str) -> Program:
+    folder = resources.files("pystanslab") / "stan"
+    functions = [
+        (folder / f"{name}.stan").read_text(encoding="utf-8")
+        for name in dict.fromkeys(fragments.functions)
+    ]
+    blocks = {
+        "functions": "\n".join(functions),
+        "data": _declarations(fragments.data),
+        "parameters": _declarations(fragments.parameters),
+        "transformed parameters": _statements(fragments.transformed),
+        "model": _statements(fragments.model),
+        "generated quantities": _statements(fragments.generated),
+    }
+    code = f"// Written by pystanslab. {title}\n" + "".join(
+        f"{name} {{\n{textwrap.indent(body.strip(), '  ')}\n}}\n"
+        for name, body in blocks.items()
+        if body
+    )
+    return Program(code, {d.name: d.value for d in fragments.data}, fragments.parameters)
+
+
+def _declarations(items: Sequence[Datum | Parameter]) -> str:
+    return "\n".join(f"{item.type} {item.name};  // {item.comment}" for item in items)
+
+
+def _statements(pieces: Sequence[str]) -> str:
+    return "\n".join(textwrap.dedent(piece).strip() for piece in pieces)

@@ -1,0 +1,142 @@
+"""Posterior draws as an ArviZ DataTree."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from pystanslab.arrays import Floats, Ints
+from pystanslab.engines.density import Density
+from pystanslab.engines.engine import stan_seed
+from pystanslab.errors import OptionError
+from pystanslab.inference.comparison import Comparison
+from pystanslab.inference.posterior import Posterior
+from pystanslab.program.parameters import TAU
+from pystanslab.progress import Progress
+from pystanslab.spec.hypotheses import tested_components
+
+if TYPE_CHECKING:
+    from xarray import DataTree
+
+MAX_EFFECT_VALUES = 500_000_000  # 4 GB
+
+
+def require_room_for_effects(groups: int, draws: int) -> None:
+    if groups * draws > MAX_EFFECT_VALUES:
+        raise OptionError(
+            f"{draws:,} draws of {groups:,} group effects is past the limit of "
+            f"{MAX_EFFECT_VALUES:,} values. Pass group_effects=False to sample() or posterior()."
+        )
+
+
+def build_datatree(
+    comparison: Comparison,
+    parts: Sequence[tuple[Posterior, float]],
+    progress: Progress,
+    *,
+    group_effects: bool,
+    indicators: bool,
+) -> "DataTree":
+    """Draws from the submodels, each in proportion to its weight."""
+    from arviz_base import from_dict  # slow to import
+
+    rng = np.random.default_rng([comparison.settings.seed, 1])
+    sources = _allocate(parts, rng)
+    groups = sum(len(component.levels) for component in comparison.spec.design.components)
+    require_room_for_effects(groups * group_effects, sources.size)
+    coords, dims = _layout(comparison, group_effects=group_effects, indicators=indicators)
+    draws = {
+        name: np.zeros((*sources.shape, *(len(coords[dim]) for dim in own)))
+        for name, own in dims.items()
+    }
+    used = [(sources == index, parts[index][0]) for index in np.unique(sources)]
+    shared = set.intersection(*(set(posterior.stats) for _, posterior in used))
+    if len(used) > 1:  # these compare only within one model
+        shared -= {"lp", "energy"}
+    stats = {name: np.zeros(sources.shape) for name in sorted(shared)}
+    progress.stage("group effects")
+    for places, posterior in used:
+        # Each chain takes that submodel's draws in their own order, so none is used twice.
+        taken = np.nonzero(places)[0], (np.cumsum(places, axis=1) - 1)[places]
+        found = _outputs(posterior, posterior.points[taken], group_effects, rng, progress)
+        for name in found.keys() & draws.keys():
+            draws[name][places] = found[name].reshape(-1, *draws[name].shape[2:])
+        for name, values in stats.items():
+            values[places] = posterior.stats[name][taken]
+    design = comparison.spec.design
+    groups_of_tree = {
+        "posterior": {name: _typed(name, values) for name, values in draws.items()},
+        "sample_stats": {name: _typed(name, values) for name, values in stats.items()},
+        "observed_data": {"y": design.response.values.copy()},
+    }
+    tree = from_dict(
+        {group: content for group, content in groups_of_tree.items() if content},
+        coords=coords,
+        dims={**dims, "y": ["row"]},
+    )
+    tree.attrs.update(
+        formula=design.formula.text,
+        engine=comparison.engine,
+        seed=str(comparison.settings.seed),
+        reliable=int(not comparison.problems),
+    )
+    return tree
+
+
+def _allocate(parts: Sequence[tuple[Posterior, float]], rng: np.random.Generator) -> Ints:
+    """The submodel of each chain and draw; every share is right to within one draw."""
+    chains = parts[0][0].points.shape[0]
+    draws = min(posterior.points.shape[1] for posterior, _ in parts)
+    quantiles = (np.arange(chains * draws) + 0.5) / (chains * draws)
+    sources = np.searchsorted(np.cumsum([weight for _, weight in parts]), quantiles)
+    return rng.permuted(sources.reshape(draws, chains).T, axis=1)
+
+
+def _effect_name(group: str) -> str:
+    return "effect_" + group.replace("/", "_")  # a DataTree reads "/" as a path
+
+
+def _layout(
+    comparison: Comparison, *, group_effects: bool, indicators: bool
+) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
+    design = comparison.spec.design
+    labelled = {"beta": ("coef", list(design.fixed["mu"].names))}
+    if "sigma" in design.fixed and not design.has_constant_sigma:
+        labelled["beta_sigma"] = "sigma_coef", list(design.fixed["sigma"].names)
+    labelled["sd"] = "component", [component.name for component in design.components]
+    if indicators:
+        labelled["included"] = "tested", list(tested_components(comparison.spec))
+    for component in design.components if group_effects else ():
+        name = _effect_name(component.term.group_name)
+        labelled[name] = f"{name.removeprefix('effect_')}_level", component.labels
+    dims = {name: [dim] for name, (dim, labels) in labelled.items() if labels}
+    if design.has_constant_sigma:
+        dims["sigma"] = []
+    return {dim: labels for dim, labels in labelled.values() if labels}, dims
+
+
+def _outputs(
+    posterior: Posterior,
+    points: Floats,
+    group_effects: bool,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> dict[str, Floats]:
+    """What a submodel lacks is left out, and so stays exactly zero."""
+    target = posterior.target
+    names = {"b_mu": "beta", "b_sigma": "beta_sigma", "sigma": "sigma"}
+    program, found = target.transform, {}
+    for component in target.parameters.spec.design.components:
+        if component.name in target.submodel.components:
+            names[TAU], found["included"] = "sd", np.ones(len(points))
+            if group_effects:
+                names["effect"] = _effect_name(component.term.group_name)
+                program = target.effects_program(posterior.rung)
+    outputs = Density(program, progress).outputs(points, list(names), stan_seed(rng))
+    return found | {names[name]: values for name, values in outputs.items()}
+
+
+def _typed(name: str, values: Floats) -> np.ndarray:
+    if name == "diverging":
+        return values.astype(bool)
+    return values.astype(int) if name in ("included", "tree_depth", "n_steps") else values

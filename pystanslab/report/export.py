@@ -1,0 +1,89 @@
+"""Programs, data and a manifest, for plain CmdStan."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pystanslab.errors import OptionError
+from pystanslab.inference.explore import accurate_rung
+from pystanslab.inference.targets import build_targets
+from pystanslab.program.parameters import TAU
+from pystanslab.progress import Progress
+from pystanslab.report.priors import prior_rows
+from pystanslab.spec.hypotheses import list_hypotheses
+from pystanslab.spec.resolve import Spec
+
+MANIFEST = "manifest.json"
+
+
+def export(spec: Spec, folder: Path, progress: Progress) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise OptionError(f"Cannot export to {str(folder)!r}: it is a file, not a folder.")
+    files = dict(_files(spec, progress))
+    for name, text in files.items():
+        path = folder / name
+        if path.exists() and path.read_bytes() != text.encode():
+            raise OptionError(
+                f"{str(path)!r} exists and differs from what would be written. Export to a new "
+                "folder, or remove this one first."
+            )
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(text.encode())
+
+
+def _files(spec: Spec, progress: Progress) -> Iterator[tuple[str, str]]:
+    hypotheses = list_hypotheses(spec)
+    targets = iter(build_targets(spec, [each for h in hypotheses for each in h.submodels]))
+    entries = []
+    for number, hypothesis in enumerate(hypotheses):
+        runs = []
+        for point, submodel in enumerate(hypothesis.submodels, start=1):
+            target = next(targets)
+            rung = accurate_rung(target, progress)
+            program = target.program(rung)
+            data = f"h{number}/data{f'_{point}' * (len(hypothesis.submodels) > 1)}.json"
+            yield f"h{number}/model.stan", program.code
+            yield data, _json(program.data)
+            runs.append(
+                {
+                    "data": data,
+                    "weight": submodel.weight,
+                    "fixed_at": submodel.pinned,
+                    "integration": target.likelihood.describe(rung),
+                }
+            )
+        entries.append(
+            {
+                "present": hypothesis.present,
+                "prior_prob": hypothesis.prior_prob,
+                "program": f"h{number}/model.stan",
+                "runs": runs,
+            }
+        )
+    yield MANIFEST, _json(_description(spec) | {"hypotheses": entries}, indent=2)
+
+
+def _description(spec: Spec) -> dict[str, Any]:
+    design = spec.design
+    shown = ("dpar", "coef", "prior", "scale", "reason", "joint")
+    return {
+        "pystanslab": metadata.version("pystanslab"),
+        "formula": design.formula.text,
+        "family": design.family.name,
+        "link": design.link.name,
+        "rows": len(design.frame.rows),
+        "rows_dropped": design.frame.dropped,
+        "stan_names": {f"b_{dpar}": design.fixed[dpar].names for dpar in spec.coefficients}
+        | {TAU: [component.name for component in design.components]},
+        "priors": [{key: asdict(row)[key] for key in shown} for row in prior_rows(spec)],
+    }
+
+
+def _json(content: dict[str, Any], indent: int | None = None) -> str:
+    return json.dumps(content, indent=indent, default=lambda x: np.asarray(x).tolist()) + "\n"

@@ -1,0 +1,103 @@
+"""Which prior lands on which parameter, and why."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+
+import pandas as pd
+
+from pystanslab.priors.distributions import Normal, Ridge, SpikeSlab
+from pystanslab.priors.placement import CoefPrior, ScalePrior
+from pystanslab.spec.resolve import Spec
+
+_SCALED = "default, scaled to the data"
+
+
+@dataclass(frozen=True)
+class PriorRow:
+    dpar: str  # "sd" for a variance component
+    coef: str
+    position: int
+    prior: str
+    precision: float
+    reason: str
+    scale: str  # what the distribution describes
+    joint: bool = False
+    prob_zero: float = math.nan
+    penalises_fit: bool = False
+
+    @property
+    def label(self) -> str:
+        if self.dpar == "sd":
+            return f"{self.scale} of {self.coef}"
+        if self.scale == "natural":
+            return self.dpar
+        return self.coef if self.dpar == "mu" else f"log {self.dpar}: {self.coef}"
+
+    @property
+    def description(self) -> str:
+        notes = [f"{self.scale} scale"] if self.dpar == "mu" and self.scale != "identity" else []
+        notes += [_SCALED] * (self.reason == "default") + ["joint"] * self.joint
+        return self.prior + (f"  [{'; '.join(notes)}]" if notes else "")
+
+
+def prior_rows(spec: Spec) -> list[PriorRow]:
+    rows: list[PriorRow] = []
+    for dpar, fixed in spec.design.fixed.items():
+        if dpar in spec.scales:
+            rows.append(_scale_row(spec, dpar, dpar, fixed.names[0], 0, "natural"))
+        else:
+            rows += sorted(_coefficient_rows(spec, dpar), key=lambda row: row.position)
+    for position, component in enumerate(spec.design.components):
+        name = component.name
+        rows.append(_scale_row(spec, name, "sd", name, position, spec.scales[name].quantity))
+    return rows
+
+
+def prior_table(spec: Spec) -> pd.DataFrame:
+    rows = [asdict(row) for row in prior_rows(spec)]
+    return pd.DataFrame(rows, columns=list(PriorRow.__dataclass_fields__))
+
+
+def _coefficient_rows(spec: Spec, dpar: str) -> Iterator[PriorRow]:
+    names, priors = spec.design.fixed[dpar].names, spec.coefficients[dpar]
+    link = spec.design.link.name if dpar == "mu" else "log"
+    for column, prior in priors.given.items():
+        yield PriorRow(
+            dpar,
+            names[column],
+            column,
+            _text(prior),
+            prior.dist.precision,
+            "all" if prior.intercept else "exact",
+            link,
+            prob_zero=prior.prob_zero or math.nan,
+            penalises_fit=not prior.prob_zero and prior.dist != Ridge(0),
+        )
+    if default := priors.default:
+        joint = len(names) > 1
+        for column, sd in zip(default.columns, default.sds, strict=True):
+            margin = Normal(float(default.mean[column]) + 0.0, float(sd))  # + 0.0 unsigns a zero
+            precision = math.nan if joint else margin.precision
+            yield PriorRow(
+                dpar, names[column], column, str(margin), precision, "default", link, joint
+            )
+
+
+def _scale_row(spec: Spec, name: str, dpar: str, coef: str, position: int, scale: str) -> PriorRow:
+    prior, defaulted = spec.scales[name], name in spec.defaulted
+    return PriorRow(
+        dpar,
+        coef,
+        position,
+        _text(prior),
+        math.nan,
+        "default" if defaulted else "exact",
+        scale,
+        prob_zero=prior.prob_zero or math.nan,
+        penalises_fit=not defaulted and not prior.prob_zero,
+    )
+
+
+def _text(prior: CoefPrior | ScalePrior) -> str:
+    return str(SpikeSlab(prior.dist, prior.prob_zero) if prior.prob_zero else prior.dist)

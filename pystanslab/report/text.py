@@ -1,0 +1,28 @@
+"""The parts that printed results share."""
+
+from collections.abc import Sequence
+
+from pystanslab.design.build import Design
+
+
+def plain(text: str) -> str:
+    """A newline or a terminal code in a name or label stays visible text."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def columns(rows: Sequence[Sequence[str]], indent: str = "  ") -> list[str]:
+    cells = [[plain(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return [(indent + "  ".join(map(str.ljust, row, widths))).rstrip() for row in cells]
+
+
+def model_lines(design: Design) -> list[str]:
+    data = f"{len(design.frame.rows):,} rows"
+    if design.frame.dropped:
+        data += f" ({design.frame.dropped:,} more dropped for missing values)"
+    for component in design.components:
+        data += f", {len(component.levels):,} groups of {component.term.group_name}"
+    family = f"{design.family.name}, {design.link.name} link"
+    if design.response.success:
+        family += f"; success is {design.response.name} = {design.response.success}"
+    return columns([("Model", design.formula.text), ("Family", family), ("Data", data)])

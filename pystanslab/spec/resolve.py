@@ -1,0 +1,110 @@
+"""The Spec: a design, and the prior that lands on each of its parameters."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from pystanslab.design.build import Design
+from pystanslab.errors import DataError, PriorError, listing
+from pystanslab.priors.placement import CoefPrior, ComponentPrior, DparPrior, Prior, ScalePrior
+from pystanslab.spec.defaults import (
+    DataScale,
+    JointNormal,
+    default_coefficient_prior,
+    default_sd_prior,
+    measure,
+)
+from pystanslab.spec.select import find_columns, find_component, find_dpar
+
+
+@dataclass(frozen=True)
+class CoefficientPriors:
+    given: dict[int, CoefPrior]  # by column
+    default: JointNormal | None  # for the other columns
+
+
+@dataclass(frozen=True)
+class Spec:
+    design: Design
+    scale: DataScale
+    coefficients: dict[str, CoefficientPriors]  # by dpar; not those in `scales`
+    scales: dict[str, ScalePrior]  # each component, and each dispersion that has a dpar_prior
+    defaulted: frozenset[str]  # the scales whose prior is the default
+
+
+def resolve(design: Design, priors: Prior | Iterable[Prior]) -> Spec:
+    given: dict[str, dict[int, CoefPrior]] = {dpar: {} for dpar in design.fixed}
+    scales: dict[str, ScalePrior] = {}
+    for prior in (
+        priors if isinstance(priors, Iterable) and not isinstance(priors, str) else [priors]
+    ):
+        if isinstance(prior, CoefPrior):
+            _place_on_columns(design, prior, given)
+        elif isinstance(prior, ComponentPrior | DparPrior):
+            name = _scale_name(design, prior)
+            if name in scales:
+                raise PriorError(f"Priors overlap: {name!r} has two. Give it one.")
+            scales[name] = prior.prior
+        else:
+            raise PriorError(
+                f"{prior!r} does not say where it goes. priors is a list of coef_prior(...), "
+                "sd_prior(...), variance_prior(...) and dpar_prior(...)."
+            )
+    for dpar in given.keys() & scales.keys():
+        if given.pop(dpar):
+            raise PriorError(
+                f"Priors overlap: dpar_prior on {dpar!r}, and coef_prior on its 'Intercept', "
+                "which is its logarithm. Give one of them."
+            )
+    scale = measure(design)
+    defaulted = [component.name for component in design.components if component.name not in scales]
+    scales |= dict.fromkeys(defaulted, default_sd_prior(scale))
+    coefficients = {dpar: _complete(design, scale, dpar, placed) for dpar, placed in given.items()}
+    return Spec(design, scale, coefficients, scales, frozenset(defaulted))
+
+
+def _place_on_columns(
+    design: Design, prior: CoefPrior, given: dict[str, dict[int, CoefPrior]]
+) -> None:
+    columns = find_columns(design, prior)
+    placed, names = given[prior.dpar], design.fixed[prior.dpar].names
+    twice = {names[column] for column in columns if column in placed or columns.count(column) > 1}
+    if twice:
+        raise PriorError(
+            f"Priors overlap on {listing(sorted(twice))} of {prior.dpar}. Give each coefficient "
+            f"at most one. Valid names: {listing(names, limit=30)}."
+        )
+    placed.update(dict.fromkeys(columns, prior))
+
+
+def _scale_name(design: Design, prior: ComponentPrior | DparPrior) -> str:
+    if isinstance(prior, ComponentPrior):
+        name = find_component(design, prior.component)
+        if prior.prior.relative and not design.has_constant_sigma:
+            raise PriorError(
+                f"The prior on {name!r} is relative to sigma, which needs a Gaussian model with "
+                "a constant sigma."
+            )
+        return name
+    if not find_dpar(design, prior.dpar).is_constant or prior.dpar == "mu":
+        raise PriorError(
+            f"dpar_prior is for a constant dispersion, which {prior.dpar!r} is not in this model. "
+            f"Use coef_prior(..., dpar={prior.dpar!r})."
+        )
+    return prior.dpar
+
+
+def _complete(
+    design: Design, scale: DataScale, dpar: str, given: dict[int, CoefPrior]
+) -> CoefficientPriors:
+    names = design.fixed[dpar].names
+    rest = [column for column in range(len(names)) if column not in given]
+    if rest and not math.isfinite(scale.centre):
+        outcome = "0" if scale.centre < 0 else "a success"
+        raise DataError(
+            f"The response {design.response.name!r} is {outcome} throughout, so there is no finite "
+            f"optimum and no centre for a default prior. Give a prior to "
+            f"{listing(names[column] for column in rest)}."
+        )
+    default = default_coefficient_prior(design, scale, dpar, rest) if rest else None
+    return CoefficientPriors(dict(sorted(given.items())), default)
