@@ -46,7 +46,12 @@ def bridge(posterior_ratios: Floats, proposal_ratios: Floats) -> Bridge:
         if converged := abs(change) < _TOLERANCE:
             break
     variance = _relative(forward).var(ddof=1) / proposal.size
-    variance += _relative(backward).var(ddof=1) / ess_of_mean(_relative(backward))
+    # A chain that has not met the rare large terms would understate their variance, just when its
+    # estimate is too high. The proposal draws reach those tails more often, so ask them too.
+    at_proposal = special.log_expit(log_ml - proposal - log_balance)
+    deviations = np.expm1(np.minimum(at_proposal - _log_mean(backward), 300))
+    spread = max(_relative(backward).var(ddof=1), np.mean(_relative(proposal) * deviations**2))
+    variance += spread / ess_of_mean(_relative(backward))
     overlap = np.exp(forward).sum()
     alone_variance = _relative(proposal).var(ddof=1) / proposal.size
     excess = _log_mean(proposal) - log_ml

@@ -11,8 +11,12 @@ from pystanslab.evidence.mixture import Mixture
 
 LogDensities = Callable[[Floats], Floats]
 
-GOOD_EFFICIENCY = 0.6
+GOOD_EFFICIENCY = 0.7
 _REFITS = 3
+
+
+def normalised(log_ratios: Floats) -> Floats:
+    return special.softmax(np.maximum(log_ratios, -1e300))
 
 
 @dataclass(frozen=True)
@@ -23,7 +27,7 @@ class Weighted:
 
     @property
     def weights(self) -> Floats:
-        return special.softmax(np.maximum(self.log_ratios, -1e300))
+        return normalised(self.log_ratios)
 
     @property
     def efficiency(self) -> float:

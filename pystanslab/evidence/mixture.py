@@ -9,7 +9,7 @@ from scipy import special
 from pystanslab.arrays import Floats
 
 # A share of every component is wide and heavy-tailed, which keeps importance weights bounded.
-_WIDE_SHARE, _WIDE_DF, _WIDE_SCALE = 0.1, 4.0, 1.25
+_WIDE_SHARE, _WIDE_DF, _WIDE_SCALE = 0.1, 4.0, 1.1
 
 
 @dataclass(frozen=True)
@@ -65,13 +65,16 @@ class Mixture:
         return special.logsumexp(np.logaddexp(*by_shape) + constants[:, None], axis=0)
 
     def refit(self, points: Floats, weights: Floats) -> "Mixture":
-        """Give half the weight to a new component with the moments of these weighted points."""
-        mean = weights @ points
-        spread = ((points - mean).T * weights) @ (points - mean)
-        # Few effective points would give a degenerate covariance, so lean on the present one.
-        trust = 1 / (1 + 2 * self.dimension * (weights @ weights))
-        root = np.linalg.cholesky(trust * spread + (1 - trust) * self.covariance)
-        return blend([self, Mixture(mean[None], root[None], np.ones(1))], [0.5, 0.5])
+        """The same shape, moved and stretched towards the moments of these weighted points."""
+        mean, centre = weights @ points, self.weights @ self.means
+        root = np.linalg.cholesky(self.covariance)
+        standard = np.linalg.solve(root, (points - mean).T)
+        # A covariance needs many effective points; with few, stay near the present one.
+        trust = 1 / (1 + self.dimension**2 * (weights @ weights))
+        spread = trust * (standard * weights) @ standard.T + (1 - trust) * np.eye(self.dimension)
+        levels, axes = np.linalg.eigh(spread)
+        stretch = root @ (axes * np.sqrt(levels)) @ axes.T @ np.linalg.inv(root)
+        return Mixture(mean + (self.means - centre) @ stretch.T, stretch @ self.roots, self.weights)
 
 
 def blend(mixtures: Sequence[Mixture], shares: Sequence[float] | Floats) -> Mixture:

@@ -38,7 +38,7 @@ def climb(
     one long step would land on. `tolerance` bounds the squared distance to the top, in SDs.
     """
     point, (value, gradient) = start, target(start)
-    peak = None
+    peak, rescalings = None, 0
     for _ in range(iterations if math.isfinite(value) else 0):
         reach = 1.5 + np.abs(point[list(log_axes)]) / 4
         directions = directions / _excess(directions, log_axes, reach[:, None])
@@ -51,7 +51,11 @@ def climb(
         at_top = bool(distance @ distance < tolerance)
         peak = Peak(point, value, root, at_top and bool((levels > 0).all()))
         if at_top:
-            break
+            # Differences along badly scaled directions are mostly rounding error: take them again.
+            rescalings, directions = rescalings + 1, root
+            if rescalings > 3 or np.all((np.abs(levels) > 1e-3) & (np.abs(levels) < 1e3)):
+                break
+            continue
         step = root @ distance
         moved = _line_search(target, point, value, step / _excess(step, log_axes, reach))
         if moved is None:

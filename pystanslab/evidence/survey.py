@@ -2,7 +2,8 @@
 
 A normal at the mode misses the long tail of log τ towards zero, and the way that an intercept's
 spread grows with τ. So we walk along each log scale, maximise over the other parameters at every
-stop, and put a mixture component there, weighted by its Laplace mass.
+stop, and put a mixture component there, weighted by its Laplace mass. A coefficient that turns
+out to have a long tail, as under separation, gets a walk too.
 """
 
 import math
@@ -18,15 +19,17 @@ from pystanslab.evidence.newton import Peak, ValueAndGradient, climb
 
 _DEPTH = 9.0  # a walk ends this many nats below its top
 _MINOR_MODE = 15.0  # a mode this many nats lighter than the best is left out
-_STRIDE = 0.9  # in local SDs
-_OVERLAP = 0.6  # a component's SD along the ridge, in strides
+_STRIDE = 0.7  # in local SDs
+_OVERLAP = 0.55  # a component's SD along the ridge, in strides
 _MAX_STOPS = 60  # in each direction
+_LONG_TAIL = 3.0  # the fall in nats at three SDs; a normal falls 4.5
+_MAX_TAIL_WALKS = 4
 
 
 @dataclass(frozen=True)
 class Survey:
     proposal: Mixture
-    has_separate_modes: bool
+    is_awkward: bool  # it has separate modes, or a coefficient with a long tail
 
 
 def survey(
@@ -40,16 +43,68 @@ def survey(
     peaks = sorted(found, key=_log_mass, reverse=True)
     peaks = [peak for peak in peaks if _log_mass(peak) > _log_mass(peaks[0]) - _MINOR_MODE]
     regions: list[Mixture] = []
-    log_masses = []
+    log_masses, long_tailed = [], False
     for peak in peaks:
         if any(region.squared_distances(peak.point[None]).min() < 4 for region in regions):
             continue
-        walks = [walk for axis in log_axes if (walk := _walk(target, peak, axis, log_axes))]
-        laplace = Mixture(peak.point[None], peak.root[None], np.ones(1)), _log_mass(peak)
-        mixtures, masses = zip(*(walks or [laplace]), strict=True)
-        regions.append(blend(mixtures, np.ones(len(mixtures))))
-        log_masses.append(max(masses))
-    return Survey(blend(regions, special.softmax(log_masses)), len(regions) > 1)
+        tails = _long_tails(target, peak, log_axes)
+        region, log_mass = _region(target, peak, [*log_axes, *tails], log_axes)
+        regions.append(region)
+        log_masses.append(log_mass)
+        long_tailed |= bool(tails)
+    apart = _laplace(peaks[0]).squared_distances(np.array([peak.point for peak in peaks])) > 4
+    return Survey(blend(regions, special.softmax(log_masses)), long_tailed or bool(apart.any()))
+
+
+def _laplace(peak: Peak) -> Mixture:
+    return Mixture(peak.point[None], peak.root[None], np.ones(1))
+
+
+def _region(
+    target: ValueAndGradient, peak: Peak, axes: Sequence[int], log_axes: Sequence[int]
+) -> tuple[Mixture, float]:
+    """The walks through one peak as a mixture, and its log mass."""
+    walks = {axis: walk for axis in axes if (walk := _walk(target, peak, axis, log_axes))}
+    if not walks:
+        return _laplace(peak), _log_mass(peak)
+    mixtures = {axis: mixture for axis, (mixture, _) in walks.items()}
+    masses = [mass for _, mass in walks.values()]
+    tail_axis = max(
+        walks.keys() & log_axes, key=lambda a: mixtures[a].covariance[a, a], default=None
+    )
+    if tail_axis is not None:
+        for axis in walks.keys() - {tail_axis}:
+            mixtures[axis] = _with_tail(mixtures[axis], mixtures[tail_axis], peak, tail_axis)
+    # Every walk measures the same mass, so one that finds less has missed some.
+    return blend(list(mixtures.values()), special.softmax(masses) + 0.1 / len(masses)), max(masses)
+
+
+def _with_tail(walk: Mixture, ridge: Mixture, peak: Peak, axis: int) -> Mixture:
+    """Along any other walk, a log scale still has the tail towards zero that its own walk found."""
+    low = ridge.means[:, axis] < peak.point[axis] - 2 * min(np.linalg.norm(peak.root[axis]), 1)
+    share = ridge.weights[low].sum()
+    if share < 0.01:
+        return walk
+    weights = ridge.weights[low] / share
+    centre = weights @ ridge.means[low]
+    scatter = (ridge.means[low] - centre) * np.sqrt(weights)[:, None]
+    roots = [np.linalg.qr(np.vstack([root.T, scatter]), mode="r").T for root in walk.roots]
+    tail = Mixture(walk.means + centre - peak.point, np.array(roots), walk.weights)
+    return blend([walk, tail], [1 - share, share])
+
+
+def _long_tails(target: ValueAndGradient, peak: Peak, log_axes: Sequence[int]) -> list[int]:
+    """Other axes with a long tail, longest first, leaving out those that repeat a direction."""
+    directions = peak.root / np.linalg.norm(peak.root, axis=1, keepdims=True)
+    falls = {}
+    for axis in sorted(set(range(len(peak.point))) - set(log_axes)):
+        step = 3 * peak.root @ directions[axis]
+        falls[axis] = peak.value - max(target(peak.point + step)[0], target(peak.point - step)[0])
+    tails: list[int] = []
+    for axis in sorted(falls, key=falls.__getitem__):
+        if falls[axis] < _LONG_TAIL and (abs(directions[tails] @ directions[axis]) < 0.8).all():
+            tails.append(axis)
+    return tails[:_MAX_TAIL_WALKS]
 
 
 def _log_mass(peak: Peak) -> float:
@@ -63,7 +118,8 @@ def _walk(
 ) -> tuple[Mixture, float] | None:
     """The ridge through a peak as a mixture, and its log mass."""
     along = peak.root @ peak.root[axis]
-    tangent, stride = along / along[axis], _STRIDE * min(math.sqrt(along[axis]), 1.0)
+    tangent, sd = along / along[axis], math.sqrt(along[axis])
+    stride = _STRIDE * (min(sd, 1.0) if axis in log_axes else sd)
     across = peak.root @ np.linalg.svd(peak.root[[axis]])[2][1:].T
     across[axis] = 0
     first = climb(target, peak.point, across, log_axes, tolerance=0.05, iterations=20)

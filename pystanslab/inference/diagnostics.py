@@ -1,6 +1,7 @@
 """Whether a run can be trusted. Every threshold is here."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,15 +9,20 @@ import numpy as np
 from pystanslab.arrays import Floats
 from pystanslab.evidence import mixing
 from pystanslab.evidence.bridge import Bridge
+from pystanslab.evidence.importance import Weighted, normalised
 from pystanslab.inference.samplers import Sampler
 
 MAX_RHAT = 1.01
 MIN_ESS = 400
 MAX_PARETO_K = 0.7
+# Pareto k reads the shape of a tail and not its size, so it can be high for weights that are all
+# small. It counts only once some weight is this many times the mean.
+HARMLESS_WEIGHT = 8
+MAX_UNVISITED_DRAWS = 12  # effective draws due to a region that the chains never entered
 MAX_NON_FINITE = 0.01  # as a share of the proposal draws
 MAX_INTEGRATION_ERROR = 0.01
 
-_RETHINK = "Try priors that are less diffuse, or less at odds with the data."
+_RETHINK = "Try priors that are less diffuse or heavy-tailed, or less at odds with the data."
 
 
 @dataclass(frozen=True)
@@ -30,6 +36,7 @@ class Diagnostics:
     ess: float = math.nan
     divergences: int = 0
     pareto_k: float = math.nan
+    largest_weight: float = math.nan
     non_finite: int = 0
     bridge_converged: bool = True
     missed_mass: bool = False
@@ -45,9 +52,8 @@ class Diagnostics:
             (self.ess < MIN_ESS, f"The ESS is {self.ess:.0f}, below {MIN_ESS}. {more}"),
             (not self.bridge_converged, f"The bridge did not converge. {more}"),
             (
-                self.pareto_k > MAX_PARETO_K,
-                f"The proposal's Pareto k is {self.pareto_k:.2f}, above {MAX_PARETO_K}. "
-                "Use sampler='nuts'.",
+                self.pareto_k > MAX_PARETO_K and self.largest_weight > HARMLESS_WEIGHT,
+                f"The proposal's Pareto k is {self.pareto_k:.2f}, above {MAX_PARETO_K}. {_RETHINK}",
             ),
         )
         return [message for failed, message in checks if failed]
@@ -76,18 +82,32 @@ class Diagnostics:
         return found
 
 
-def diagnose(sampler: Sampler, proposal_ratios: Floats, bridge: Bridge) -> Diagnostics:
-    all_ratios = np.concatenate([sampler.offered, proposal_ratios])
+def diagnose(
+    sampler: Sampler, proposed: Weighted, bridge: Bridge, log_axes: Sequence[int]
+) -> Diagnostics:
+    ratios = np.concatenate([sampler.offered, proposed.log_ratios])
+    ess = mixing.least_ess(sampler.points)
+    # NUTS does not rely on the proposal's tails, and the bridge's own terms are bounded.
+    independent = sampler.name == "independence"
+    unvisited = _unvisited_mass(sampler.points, proposed, log_axes)
     return Diagnostics(
         sampler=sampler.name,
         draws=sampler.log_ratios.size,
-        proposal_draws=len(all_ratios),
+        proposal_draws=len(ratios),
         rhat=mixing.worst_rhat(sampler.points),
-        ess=mixing.least_ess(sampler.points),
+        ess=ess,
         divergences=int(np.sum(sampler.stats.get("diverging", 0))),
-        # NUTS does not rely on the proposal, and the bridge's own terms are bounded.
-        pareto_k=mixing.pareto_k(all_ratios) if len(sampler.offered) else math.nan,
-        non_finite=int(np.sum(~np.isfinite(all_ratios))),
+        pareto_k=mixing.pareto_k(ratios) if independent else math.nan,
+        largest_weight=float(len(ratios) * normalised(ratios).max()),
+        non_finite=int(np.sum(~np.isfinite(ratios))),
         bridge_converged=bridge.converged,
-        missed_mass=bridge.missed_mass,
+        missed_mass=bridge.missed_mass or unvisited * ess > MAX_UNVISITED_DRAWS,
     )
+
+
+def _unvisited_mass(points: Floats, proposed: Weighted, log_axes: Sequence[int]) -> float:
+    """A low estimate of the posterior mass at SDs beyond any that the chains reached."""
+    visited, offered = points[:, :, list(log_axes)], proposed.points[:, list(log_axes)]
+    beyond = (offered < visited.min(axis=(0, 1))) | (offered > visited.max(axis=(0, 1)))
+    weights = proposed.weights[beyond.any(axis=1)]
+    return float(weights.sum() - 2 * np.linalg.norm(weights))

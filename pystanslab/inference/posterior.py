@@ -24,6 +24,7 @@ from pystanslab.progress import Progress
 # to notice. It is a count and not a timing, so that one seed gives one result.
 CHEAP_COST = 300
 _TARGET_ACCEPTANCES = (0.9, 0.99)
+_HOPELESS_DIVERGENCES = 0.02  # past this share, smaller steps only take longer to fail
 _PATIENCE = 16  # how far to multiply the first draws for a sampler that keeps failing a check
 
 
@@ -104,11 +105,12 @@ def _samplers(job: _Job, rung: int, surveyed: Survey, pilot: Weighted) -> Iterat
         plan = [None]
     elif settings.sampler == "nuts" or job.engine.name == "cmdstan":
         plan = [gentle, cautious]
-    elif cost > CHEAP_COST or surveyed.has_separate_modes:  # NUTS cannot cross a deep valley
+    elif cost > CHEAP_COST or surveyed.is_awkward:
         plan = [None, gentle, cautious]
     else:
         plan = [gentle, None, cautious]
-    for acceptance in plan:
+    while plan:
+        acceptance = plan.pop(0)
         starts = pilot.resample(settings.chains, job.rng)
         if acceptance is None:
             yield IndependenceSampler(density, proposal, starts)
@@ -119,24 +121,24 @@ def _samplers(job: _Job, rung: int, surveyed: Survey, pilot: Weighted) -> Iterat
         sampler = NutsSampler(density, proposal, nuts, state, cost, job.progress)
         sampler.adapt_proposal(pilot.efficiency, job.rng)
         yield sampler
+        if sampler.stats["diverging"].mean() > _HOPELESS_DIVERGENCES:
+            plan = [step for step in plan if step != cautious]
 
 
 def _draw_enough(job: _Job, rung: int, sampler: Sampler) -> Posterior:
     """Draw until the checks pass and the error is on target, or more draws are of no use."""
-    settings, proposal = job.settings, sampler.proposal
-    proposal_ratios, draws, wanted = np.empty(0), 0, settings.draws
+    settings, proposal, target = job.settings, sampler.proposal, job.ladder.target
+    proposed, draws, wanted = None, 0, settings.draws
     while wanted > draws:
         sampler.extend(wanted - draws, job.rng)
-        fresh = proposal.draw(settings.chains * (wanted - draws) // 2, job.rng)
-        proposal_ratios = np.r_[
-            proposal_ratios, weigh(sampler.density.values, proposal, fresh).log_ratios
-        ]
-        bridged = bridge(sampler.log_ratios, proposal_ratios)
-        diagnostics = diagnose(sampler, proposal_ratios, bridged)
+        points = proposal.draw(settings.chains * (wanted - draws) // 2, job.rng)
+        fresh = weigh(sampler.density.values, proposal, points)
+        proposed = fresh if proposed is None else proposed + fresh
+        bridged = bridge(sampler.log_ratios, proposed.log_ratios)
+        diagnostics = diagnose(sampler, proposed, bridged, target.log_axes)
         draws = wanted
         growth = _growth(diagnostics, bridged.estimate.error, draws, settings)
         wanted = min(math.ceil(draws * growth), settings.max_draws)
-    target = job.ladder.target
     return Posterior(target, rung, sampler.points, sampler.stats, bridged.estimate, diagnostics)
 
 

@@ -8,7 +8,7 @@ from pystanslab.arrays import Floats
 from pystanslab.engines.density import Density
 from pystanslab.engines.engine import Nuts, NutsState, stan_seed
 from pystanslab.evidence.importance import GOOD_EFFICIENCY, Weighted, independence_chains, weigh
-from pystanslab.evidence.mixture import Mixture
+from pystanslab.evidence.mixture import Mixture, blend
 from pystanslab.progress import Progress
 
 # NUTS runs in pieces of about this many terms a leapfrog step, so that progress can be shown.
@@ -76,7 +76,8 @@ class NutsSampler(Sampler):
         """Refit a poor proposal to draws that are then thrown away, as the bridge requires."""
         if efficiency < GOOD_EFFICIENCY:
             points, _ = self._advance(100 + 10 * self.density.dimension, rng)
-            self.proposal = self.proposal.refit(points, np.full(len(points), 1 / len(points)))
+            refitted = self.proposal.refit(points, np.full(len(points), 1 / len(points)))
+            self.proposal = blend([refitted, self.proposal], [0.7, 0.3])
 
     def extend(self, draws: int, rng: np.random.Generator) -> None:
         points, stats = self._advance(draws, rng)

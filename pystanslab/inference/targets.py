@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,6 @@ from pystanslab.arrays import Floats
 from pystanslab.integration.choose import choose_likelihood
 from pystanslab.integration.likelihood import Likelihood
 from pystanslab.priors.distributions import Positive
-from pystanslab.program.coordinates import Coordinates
 from pystanslab.program.fragments import Program, render
 from pystanslab.program.parameters import Parameters, parameters_of, posterior_coordinates
 from pystanslab.spec.hypotheses import Submodel
@@ -76,18 +76,16 @@ class Target:
             if all(np.abs(point - earlier).max() > 1 for earlier in points[:index])
         ]
 
-    def _point(self, values: dict[str, Floats] | dict[str, float] | dict) -> Floats:
+    def _point(self, values: Mapping[str, Floats | float]) -> Floats:
         point = np.zeros(self.transform.dimension)
         for name, position in self.transform.positions.items():
             point[position] = values.get(name, 0.0)
         return point
 
 
-def build_targets(
-    spec: Spec, submodels: list[Submodel], coordinates: dict[str, Coordinates] | None = None
-) -> list[Target]:
+def build_targets(spec: Spec, submodels: list[Submodel]) -> list[Target]:
     """The work that depends only on the data is shared among the submodels."""
-    shared = coordinates or posterior_coordinates(spec)
+    shared = posterior_coordinates(spec)
     likelihoods = {
         components: choose_likelihood(spec.design, shared, components)
         for components in {submodel.components for submodel in submodels}

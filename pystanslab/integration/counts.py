@@ -72,10 +72,13 @@ def binomial(design: Design, mean: Coordinates, component: Component | None) -> 
     if component is None:
         total = "constant + dot_product(count, row_log_lik(eta, sign))"
         return Conditional(fragments, (setup,), total, len(rows))
-    sizes = Datum("vector[G]", "trials", np.maximum(component.sums(trials), 1), "in each group")
     fragments += group_layout(codes[rows], len(component.levels)) + _guess(design, component)
-    fragments += Fragments(functions=("binomial_groups",), data=(sizes,))
-    level = "vector[G] level = running_group_sum(count .* eta, start) ./ trials;"
+    fragments += Fragments(functions=("binomial_groups",))
+    level = """
+        // A mean of eta in each group that one extreme row cannot drag away.
+        vector[G] level = log(1e-9 + running_group_sum(count .* inv_logit(eta), start))
+                          - log(1e-9 + running_group_sum(count .* inv_logit(-eta), start));
+    """
     arguments = "eta, sign, count, group, start"
     return Conditional(fragments, (setup, level), "constant", len(rows), arguments, len(rows))
 

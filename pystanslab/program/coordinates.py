@@ -9,7 +9,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from pystanslab.arrays import Floats
-from pystanslab.design.fixed import Fixed
 from pystanslab.priors.distributions import Cauchy, Normal, RealLine, StudentT
 from pystanslab.program.fragments import Datum, Fragments, Parameter
 from pystanslab.spec.resolve import Spec
@@ -58,7 +57,7 @@ class Coordinates:
 
 def choose_coordinates(spec: Spec, dpar: str, priors: dict[int, RealLine]) -> Coordinates:
     """From one step of weighted least squares, with each prior as one more observation."""
-    fixed: Fixed = spec.design.fixed[dpar]
+    fixed = spec.design.fixed[dpar]
     values, weights = _working_response(spec, dpar)
     size = len(fixed.names)
     from_data = np.linalg.qr(
