@@ -33,6 +33,8 @@ from pystanslab.priors.distributions import (
     Uniform,
 )
 from pystanslab.priors.placement import coef_prior, dpar_prior, sd_prior, variance_prior
+from pystanslab.report.fit import Fit
+from pystanslab.report.lrt import LikelihoodRatioTest, lrt
 from pystanslab.report.zero_test import ZeroTest
 
 __version__ = metadata.version("pystanslab")
@@ -43,6 +45,7 @@ __all__ = [
     "Discrete",
     "EngineError",
     "Exponential",
+    "Fit",
     "FitError",
     "FormulaError",
     "Gamma",
@@ -50,6 +53,7 @@ __all__ = [
     "HalfNormal",
     "HalfStudentT",
     "InverseGamma",
+    "LikelihoodRatioTest",
     "LogLogistic",
     "LogNormal",
     "Model",
@@ -67,6 +71,7 @@ __all__ = [
     "ZeroTest",
     "coef_prior",
     "dpar_prior",
+    "lrt",
     "sd_prior",
     "slab_evidence",
     "update_odds",

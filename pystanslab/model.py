@@ -12,12 +12,14 @@ from pystanslab.design.build import build_design
 from pystanslab.errors import UnsupportedError, listing, require_choice, require_integer, warn
 from pystanslab.families import find_family
 from pystanslab.inference.comparison import compare
+from pystanslab.inference.mode import find_mode
 from pystanslab.inference.settings import Settings, choose_seed
 from pystanslab.inference.targets import build_targets
 from pystanslab.priors.placement import Prior
 from pystanslab.progress import progress_display
 from pystanslab.report.datatree import build_datatree, require_room_for_effects
 from pystanslab.report.export import export
+from pystanslab.report.fit import Fit
 from pystanslab.report.priors import prior_rows, prior_table
 from pystanslab.report.text import columns, model_lines
 from pystanslab.report.zero_test import ZeroTest
@@ -79,6 +81,12 @@ class Model:
         with progress_display(progress) as display:
             export(self._spec, Path(folder), display)
         return Path(folder)
+
+    def fit(self, *, engine: str = "auto", progress: bool = True, **unsupported: Any) -> Fit:
+        """The mode of the marginal likelihood times the priors given: MAP, or with none, ML."""
+        _refuse("fit(), which maximises the unweighted likelihood and not REML,", unsupported)
+        with progress_display(progress) as display:
+            return Fit(self._spec, find_mode(self._spec, engine, display))
 
     def sample(
         self,

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from formulaic.errors import DataMismatchWarning
 
-from pystanslab.arrays import Floats
+from pystanslab.arrays import Floats, qr_factor
 from pystanslab.design.expressions import (
     FUNCTIONS,
     as_numbers,
@@ -109,7 +109,7 @@ def _require_full_rank(matrix: Floats, names: tuple[str, ...]) -> None:
             f"The design matrix is rank-deficient: {listing(empty)} is zero in every row, as for "
             f"a combination of levels that never occurs. Its columns: {listing(names, limit=30)}."
         )
-    triangle = np.linalg.qr(matrix / largest, mode="r")
+    triangle = qr_factor(matrix / largest)
     triangle /= np.linalg.norm(triangle, axis=0)
     for column in np.flatnonzero(np.abs(np.diag(triangle)) < _RANK_TOLERANCE)[:1]:
         weights = np.linalg.solve(triangle[:column, :column], triangle[:column, column])

@@ -1,6 +1,6 @@
 """The user's table, cut down to the rows and columns that the model uses."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import narwhals
@@ -45,7 +45,14 @@ def as_table(data: object) -> pd.DataFrame:
     return table.set_axis([str(name) for name in table.columns], axis="columns")
 
 
-def select(table: pd.DataFrame, aliases: Mapping[Variable, str], *, drop_missing: bool) -> Frame:
+def select(
+    table: pd.DataFrame,
+    aliases: Mapping[Variable, str],
+    *,
+    drop_missing: bool,
+    labelled: Collection[str] = (),
+) -> Frame:
+    """`labelled` holds further aliases that are known to be labels, whatever they look like."""
     names = list(dict.fromkeys(variable.column for variable in aliases))
     if repeated := [name for name in names if (table.columns == name).sum() > 1]:
         raise DataError(f"The data have more than one column named {listing(repeated)}.")
@@ -70,7 +77,7 @@ def select(table: pd.DataFrame, aliases: Mapping[Variable, str], *, drop_missing
     if len(kept) == 0:
         raise DataError("The data have no complete rows.")
     columns = {
-        alias: clean(kept[variable.column], as_labels=variable.as_labels)
+        alias: clean(kept[variable.column], as_labels=variable.as_labels or alias in labelled)
         for variable, alias in aliases.items()
     }
     return Frame(pd.DataFrame(columns, index=range(len(kept))), kept.index, int(incomplete.sum()))

@@ -14,3 +14,11 @@ def sampling_engine(name: str) -> Engine:
     from pystanslab.engines.cmdstan import CmdStan  # most runs never need cmdstanpy
 
     return CmdStan()
+
+
+def optimising_engine(name: str) -> Engine:
+    if name != "auto":
+        return sampling_engine(name)
+    from pystanslab.engines.cmdstan import is_installed
+
+    return sampling_engine("cmdstan" if is_installed() else "embedded")

@@ -13,7 +13,15 @@ import filelock
 import numpy as np
 import platformdirs
 
-from pystanslab.engines.engine import SAMPLER_COLUMNS, Nuts, NutsRun, NutsState
+from pystanslab.arrays import Floats
+from pystanslab.engines.engine import (
+    LBFGS_ITERATIONS,
+    SAMPLER_COLUMNS,
+    Nuts,
+    NutsRun,
+    NutsState,
+    Optimiser,
+)
 from pystanslab.errors import EngineError
 from pystanslab.program.fragments import Program
 from pystanslab.progress import SILENT, Progress
@@ -46,6 +54,9 @@ class CmdStan:
 
     def nuts(self, program: Program, progress: Progress) -> Nuts:
         return functools.partial(_run, executable(program.code, progress), program)
+
+    def optimiser(self, program: Program, progress: Progress) -> Optimiser:
+        return functools.partial(_optimise, executable(program.code, progress), program)
 
 
 @contextmanager
@@ -111,3 +122,18 @@ def _run(
         metrics = state.inverse_metrics if warm else list(np.asarray(fit.inv_metric))
     first = len(SAMPLER_COLUMNS)
     return NutsRun(table[:, :, first : first + program.dimension], stats, metrics)
+
+
+def _optimise(model: cmdstanpy.CmdStanModel, program: Program, start: Floats) -> Floats:
+    with _running("optimise") as folder:
+        fit = model.optimize(
+            data=program.data,
+            inits=program.named(start),
+            seed=1,
+            iter=LBFGS_ITERATIONS,
+            require_converged=False,
+            sig_figs=ALL_FIGURES,
+            output_dir=folder,
+        )
+        names = [parameter.name for parameter in program.parameters]
+        return np.concatenate([np.ravel(fit.stan_variable(name)) for name in names])

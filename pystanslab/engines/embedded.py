@@ -1,12 +1,20 @@
-"""Stan's NUTS from the stanli wheel, which needs no compiler."""
+"""Stan's algorithms from the stanli wheel, which needs no compiler."""
 
 import functools
 
 import numpy as np
 import stanli
 
+from pystanslab.arrays import Floats
 from pystanslab.engines.density import translate
-from pystanslab.engines.engine import SAMPLER_COLUMNS, Nuts, NutsRun, NutsState
+from pystanslab.engines.engine import (
+    LBFGS_ITERATIONS,
+    SAMPLER_COLUMNS,
+    Nuts,
+    NutsRun,
+    NutsState,
+    Optimiser,
+)
 from pystanslab.errors import EngineError
 from pystanslab.program.fragments import Program
 from pystanslab.progress import Progress
@@ -19,7 +27,21 @@ class Embedded:
     name = "embedded"
 
     def nuts(self, program: Program, progress: Progress) -> Nuts:
-        return functools.partial(_run, stanli.Model(mir=translate(program.code), data=program.data))
+        return functools.partial(_run, _build(program))
+
+    def optimiser(self, program: Program, progress: Progress) -> Optimiser:
+        return functools.partial(_optimise, _build(program))
+
+
+def _build(program: Program) -> stanli.Model:
+    return stanli.Model(mir=translate(program.code), data=program.data)
+
+
+def _optimise(model: stanli.Model, start: Floats) -> Floats:
+    try:
+        return np.array(model.optimize(init=start, iter=LBFGS_ITERATIONS).unconstrained)
+    except RuntimeError:  # its line search fails when it starts at the top
+        return start
 
 
 def _run(model: stanli.Model, state: NutsState, draws: int, seed: int) -> NutsRun:

@@ -12,6 +12,7 @@ ValueAndGradient = Callable[[Floats], tuple[float, Floats]]
 
 _DIFFERENCE = 1e-4  # in units of the current directions, so about 1e-4 SDs
 _LEAST_CURVATURE = 1e-6
+_STALLED = 1e-9  # nearer than this, a step that gains nothing has met the gradient's rounding
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ def climb(
     one long step would land on. `tolerance` bounds the squared distance to the top, in SDs.
     """
     point, (value, gradient) = start, target(start)
-    peak, rescalings = None, 0
+    peak, rescalings, remaining = None, 0, math.inf
     for _ in range(iterations if math.isfinite(value) else 0):
         reach = 1.5 + np.abs(point[list(log_axes)]) / 4
         directions = directions / _excess(directions, log_axes, reach[:, None])
@@ -48,7 +49,8 @@ def climb(
         levels, axes = np.linalg.eigh(curvature)
         root = directions @ axes / np.sqrt(np.maximum(np.abs(levels), _LEAST_CURVATURE))
         distance = root.T @ gradient
-        at_top = bool(distance @ distance < tolerance)
+        before, remaining = remaining, float(distance @ distance)
+        at_top = remaining < tolerance or before <= remaining < _STALLED
         peak = Peak(point, value, root, at_top and bool((levels > 0).all()))
         if at_top:
             # Differences along badly scaled directions are mostly rounding error: take them again.
@@ -57,7 +59,7 @@ def climb(
                 break
             continue
         step = root @ distance
-        moved = _line_search(target, point, value, step / _excess(step, log_axes, reach))
+        moved = _line_search(target, point, value, step / _excess(step, log_axes, reach), remaining)
         if moved is None:
             break
         (point, value, gradient), directions = moved, root
@@ -86,10 +88,10 @@ def _curvature(
 
 
 def _line_search(
-    target: ValueAndGradient, point: Floats, value: float, step: Floats
+    target: ValueAndGradient, point: Floats, value: float, step: Floats, remaining: float
 ) -> tuple[Floats, float, Floats] | None:
     # At the top a true gain is lost in the value's rounding, and only the gradient shows it.
-    rounding = 1e-13 * (1 + abs(value))
+    rounding = 1e-4 if remaining < 1e-4 else 0
     for halvings in range(30):
         candidate = point + step / 2**halvings
         new_value, gradient = target(candidate)

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from pystanslab.arrays import Floats
+from pystanslab.arrays import Floats, qr_factor
 from pystanslab.evidence.mixture import Mixture, blend
 from pystanslab.evidence.newton import Peak, ValueAndGradient, climb
 
@@ -81,14 +81,14 @@ def _region(
 
 def _with_tail(walk: Mixture, ridge: Mixture, peak: Peak, axis: int) -> Mixture:
     """Along any other walk, a log scale still has the tail towards zero that its own walk found."""
-    low = ridge.means[:, axis] < peak.point[axis] - 2 * min(np.linalg.norm(peak.root[axis]), 1)
+    low = ridge.means[:, axis] < peak.point[axis] - 2 * min(math.hypot(*peak.root[axis]), 1)
     share = ridge.weights[low].sum()
     if share < 0.01:
         return walk
     weights = ridge.weights[low] / share
     centre = weights @ ridge.means[low]
     scatter = (ridge.means[low] - centre) * np.sqrt(weights)[:, None]
-    roots = [np.linalg.qr(np.vstack([root.T, scatter]), mode="r").T for root in walk.roots]
+    roots = [qr_factor(np.vstack([root.T, scatter])).T for root in walk.roots]
     tail = Mixture(walk.means + centre - peak.point, np.array(roots), walk.weights)
     return blend([walk, tail], [1 - share, share])
 

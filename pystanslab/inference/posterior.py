@@ -13,7 +13,7 @@ from pystanslab.evidence.importance import Weighted, weigh
 from pystanslab.evidence.odds import Estimate
 from pystanslab.evidence.survey import Survey
 from pystanslab.inference.accuracy import Ladder
-from pystanslab.inference.diagnostics import Diagnostics, diagnose
+from pystanslab.inference.diagnostics import MIN_ESS, Diagnostics, diagnose
 from pystanslab.inference.explore import explore, not_finite
 from pystanslab.inference.samplers import IndependenceSampler, NutsSampler, Sampler
 from pystanslab.inference.settings import Settings
@@ -55,7 +55,7 @@ def sample_posterior(
     tolerance, rung = settings.integration_tolerance, 0
     while True:
         posterior = _sampled(job, rung) if target.transform.dimension else _evaluated(job, rung)
-        draws = np.vstack(posterior.points)
+        draws = np.concatenate(posterior.points)
         # The rung was chosen on pilot draws; the real ones reach further, so leave some slack.
         rung = job.ladder.sufficient_rung(posterior.rung, draws, 2 * tolerance)
         if rung == posterior.rung:
@@ -87,7 +87,8 @@ def _sampled(job: _Job, rung: int) -> Posterior:
     attempts = []
     for sampler in _samplers(job, rung, surveyed, pilot):
         attempts.append(_draw_enough(job, rung, sampler))
-        if not attempts[-1].diagnostics.problems:
+        too_few_for_any = job.settings.chains * job.settings.max_draws < MIN_ESS
+        if too_few_for_any or not attempts[-1].diagnostics.problems:
             break
     return min(attempts, key=lambda each: (len(each.diagnostics.problems), each.evidence.error))
 

@@ -22,11 +22,19 @@ class Target:
     submodel: Submodel
     parameters: Parameters
     likelihood: Likelihood
+    for_mode: bool = False
 
     def program(self, rung: int) -> Program:
-        fragments = self.parameters.declarations() + self.parameters.prior()
-        title = "The target integrates to the marginal likelihood."
-        return render(fragments + self.likelihood.fragments(rung), title)
+        if self.for_mode:
+            prior, title = self.parameters.penalty(), "The target is minus the fit's objective."
+        else:
+            prior, title = (
+                self.parameters.prior(),
+                "The target integrates to the marginal likelihood.",
+            )
+        return render(
+            self.parameters.declarations() + prior + self.likelihood.fragments(rung), title
+        )
 
     def effects_program(self, rung: int) -> Program:
         # Kept apart, since an error in generated quantities would spoil the sampler's draws.
@@ -59,7 +67,7 @@ class Target:
             for name, scale in scales.items()
             if isinstance(scale.prior.dist, Positive)
         }
-        starts = [usual, by_data | usual, typical]
+        starts: list[Mapping[str, Floats | float]] = [usual, by_data | usual, typical]
         # Coefficients held far from the data leave a gap, which either tau or sigma can absorb.
         mean = self.parameters.coordinates["mu"]
         gap = mean.matrix @ (mean.prior_guess - mean.data_guess)

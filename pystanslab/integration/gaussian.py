@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pystanslab.arrays import Floats
+from pystanslab.arrays import Floats, qr_factor
 from pystanslab.design.build import Design
 from pystanslab.design.components import Component
 from pystanslab.integration.likelihood import Likelihood
@@ -52,7 +52,7 @@ class GaussianStrata(Likelihood):
             for size in np.unique(self._sizes):
                 members = self._means[self._sizes == size]
                 strata[int(size)] = (len(members), np.sqrt(size) * members)
-        factors = [np.linalg.qr(block, mode="r") for _, block in strata.values()]
+        factors = [qr_factor(block) for _, block in strata.values()]
         self._factors = np.vstack(factors)
         self._stratum = np.repeat(np.arange(len(factors)), [len(factor) for factor in factors])
         self._stratum_sizes = np.array(list(strata), dtype=float)

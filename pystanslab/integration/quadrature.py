@@ -62,7 +62,7 @@ class Quadrature(Likelihood):
         """
         heading = "// Likelihood, with each group's effect integrated out by adaptive quadrature"
         model = (heading, *given.setup, self._modes(), integral)
-        return self._shared(rung) + Fragments(data=data, model=model)
+        return self._shared(RUNGS[rung][1]) + Fragments(data=data, model=model)
 
     def effects(self, rung: int) -> Fragments:
         given, nodes = self._conditional, max(RUNGS[rung][0], 21)
@@ -91,10 +91,11 @@ class Quadrature(Likelihood):
         """
         outputs = "vector[G] effect;\nvector[G] effect_mode;\nvector[G] effect_sd;"
         generated = (outputs, "{", *given.setup, self._modes(), draw, "}")
-        return self._shared(rung) + Fragments(data=data, generated=generated)
+        # The integral forgives a rough mode, but here the mode is itself a result.
+        return self._shared(RUNGS[rung][1] + 4) + Fragments(data=data, generated=generated)
 
-    def _shared(self, rung: int) -> Fragments:
-        steps = Datum("int<lower=1>", "newton_steps", RUNGS[rung][1], "towards each group's mode")
+    def _shared(self, newton_steps: int) -> Fragments:
+        steps = Datum("int<lower=1>", "newton_steps", newton_steps, "towards each group's mode")
         return self._conditional.fragments + Fragments(data=(steps,))
 
     def _modes(self) -> str:

@@ -222,6 +222,15 @@ class Uniform(Positive):
 
 
 @dataclass(frozen=True, repr=False)
+class Flat(Positive):
+    """No prior at all. It is improper, so only `fit()` uses it."""
+
+    @property
+    def log_typical(self) -> float:
+        return 0.0
+
+
+@dataclass(frozen=True, repr=False)
 class Discrete:
     """Finitely many positive values, with weights that sum to 1."""
 

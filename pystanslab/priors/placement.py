@@ -8,6 +8,7 @@ from pystanslab.priors.distributions import (
     Discrete,
     Positive,
     RealLine,
+    Ridge,
     SpikeSlab,
     require_unit_sum,
 )
@@ -21,6 +22,11 @@ class CoefPrior:
     coefs: tuple[str, ...] = ()
     term: str | None = None
     intercept: str | None = None  # set only for coef="all"
+
+    @property
+    def penalises(self) -> bool:
+        """Whether `fit()` uses it. A point mass has no mode."""
+        return not self.prob_zero and self.dist != Ridge(0)
 
 
 @dataclass(frozen=True)

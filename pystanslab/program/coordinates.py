@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pystanslab.arrays import Floats
+from pystanslab.arrays import Floats, qr_factor
 from pystanslab.priors.distributions import Cauchy, Normal, RealLine, StudentT
 from pystanslab.program.fragments import Datum, Fragments, Parameter
 from pystanslab.spec.resolve import Spec
@@ -60,8 +60,8 @@ def choose_coordinates(spec: Spec, dpar: str, priors: dict[int, RealLine]) -> Co
     fixed = spec.design.fixed[dpar]
     values, weights = _working_response(spec, dpar)
     size = len(fixed.names)
-    from_data = np.linalg.qr(
-        np.column_stack([fixed.matrix, values - fixed.offset]) * np.sqrt(weights)[:, None], mode="r"
+    from_data = qr_factor(
+        np.column_stack([fixed.matrix, values - fixed.offset]) * np.sqrt(weights)[:, None]
     )[:size]
     from_priors = np.zeros((size, size + 1))
     estimate = np.linalg.solve(from_data[:, :-1], from_data[:, -1])
@@ -69,7 +69,7 @@ def choose_coordinates(spec: Spec, dpar: str, priors: dict[int, RealLine]) -> Co
     for column, prior in priors.items():
         preferred[column], stiffness = _location_and_stiffness(prior)
         from_priors[column, [column, -1]] = stiffness, stiffness * preferred[column]
-    triangle = np.linalg.qr(np.vstack([from_data, from_priors]), mode="r")[:size]
+    triangle = qr_factor(np.vstack([from_data, from_priors]))[:size]
     triangle *= np.sign(np.diag(triangle))[:, None]
     root = triangle[:, :-1]
     basis = np.triu(np.linalg.inv(root))

@@ -38,6 +38,14 @@ class Parameters:
             fragments += scale.density() + scale.jacobian()
         return fragments
 
+    def penalty(self) -> Fragments:
+        """The priors that were given, each once, on its own scale and with no Jacobian."""
+        fragments = Fragments()
+        for dpar, priors in self.spec.coefficients.items():
+            given = {column: prior.dist for column, prior in priors.given.items()}
+            fragments += coefficient_priors.given_priors(dpar, given)
+        return sum((scale.density() for scale in self.scales.values()), fragments)
+
 
 def posterior_coordinates(spec: Spec) -> dict[str, Coordinates]:
     return {d: choose_coordinates(spec, d, _proper_priors(spec, d)) for d in spec.coefficients}

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 
 from scipy import special
 
-from pystanslab.priors.distributions import Positive, Uniform
+from pystanslab.priors.distributions import Discrete, Flat, Positive, Uniform
 from pystanslab.priors.placement import ScalePrior
 from pystanslab.program.fragments import Datum, Fragments, Parameter
+
+# At w = ±EDGE no double can tell x from the end of its range, yet nothing underflows.
+EDGE = 300.0
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,15 @@ class Scale:
     def position_at(self, multiple: float) -> float:
         """The w at a multiple of the unit."""
         return self.position(self.prior.power * math.log(multiple * self.unit))
+
+    @property
+    def edges(self) -> list[float]:
+        """The values of w at those ends of x's range where the prior density is not zero."""
+        dist = self.prior.dist
+        lower = isinstance(dist, Positive) and dist.at_zero == "finite" and self.name != "sigma"
+        if isinstance(dist, Uniform):
+            return [-EDGE] * (lower or dist.lower > 0) + [EDGE]
+        return [-EDGE] * lower
 
     def declaration(self) -> Fragments:
         name, w, dist = self.name, self.parameter, self.prior.dist
@@ -76,7 +88,7 @@ class Scale:
 
     def density(self) -> Fragments:
         name, dist = self.name, self.prior.dist
-        if not isinstance(dist, Positive):
+        if isinstance(dist, Discrete | Flat):
             return Fragments()
         arguments = {argument: f"{name}_prior_{argument}" for argument in dist.arguments}
         density = dist.stan.format(x=f"x_{name}", log_x=f"log_x_{name}", **arguments)

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 
 import pandas as pd
 
-from pystanslab.priors.distributions import Normal, Ridge, SpikeSlab
+from pystanslab.priors.distributions import Normal, SpikeSlab
 from pystanslab.priors.placement import CoefPrior, ScalePrior
 from pystanslab.spec.resolve import Spec
 
@@ -72,7 +72,7 @@ def _coefficient_rows(spec: Spec, dpar: str) -> Iterator[PriorRow]:
             "all" if prior.intercept else "exact",
             link,
             prob_zero=prior.prob_zero or math.nan,
-            penalises_fit=not prior.prob_zero and prior.dist != Ridge(0),
+            penalises_fit=prior.penalises,
         )
     if default := priors.default:
         joint = len(names) > 1
@@ -95,7 +95,7 @@ def _scale_row(spec: Spec, name: str, dpar: str, coef: str, position: int, scale
         "default" if defaulted else "exact",
         scale,
         prob_zero=prior.prob_zero or math.nan,
-        penalises_fit=not defaulted and not prior.prob_zero,
+        penalises_fit=spec.penalises(name),
     )
 
 

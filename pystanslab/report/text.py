@@ -26,3 +26,10 @@ def model_lines(design: Design) -> list[str]:
     if design.response.success:
         family += f"; success is {design.response.name} = {design.response.success}"
     return columns([("Model", design.formula.text), ("Family", family), ("Data", data)])
+
+
+class Text(str):
+    """A string that a prompt or a notebook shows as it would print."""
+
+    def __repr__(self) -> str:
+        return str(self)

@@ -31,6 +31,10 @@ class Spec:
     scales: dict[str, ScalePrior]  # each component, and each dispersion that has a dpar_prior
     defaulted: frozenset[str]  # the scales whose prior is the default
 
+    def penalises(self, scale: str) -> bool:
+        """Whether `fit()` uses this scale's prior."""
+        return scale not in self.defaulted and not self.scales[scale].prob_zero
+
 
 def resolve(design: Design, priors: Prior | Iterable[Prior]) -> Spec:
     given: dict[str, dict[int, CoefPrior]] = {dpar: {} for dpar in design.fixed}

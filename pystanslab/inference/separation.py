@@ -1,0 +1,103 @@
+"""Exact detection of separation: a direction in which the likelihood never falls."""
+
+import numpy as np
+import pandas as pd
+from scipy import optimize
+
+from pystanslab.arrays import Bools, Floats
+from pystanslab.design.build import Design
+from pystanslab.errors import FitError, listing
+from pystanslab.spec.resolve import Spec
+
+_TOLERANCE = 1e-9
+_CONSTRAINTS_A_ROUND = 500
+
+
+def require_finite_optimum(spec: Spec) -> None:
+    """Every prior left in `spec` falls to zero in both tails, so only the rest can run off."""
+    design = spec.design
+    if design.family.name == "gaussian":
+        return
+    free = [
+        c for c in range(len(design.fixed["mu"].names)) if c not in spec.coefficients["mu"].given
+    ]
+    involved, separated = _separation(design, free)
+    if involved:
+        raise FitError(
+            "There is no finite optimum: the data are separated, so the likelihood keeps rising "
+            f"as {listing(involved, limit=30)} grow{'s' * (len(involved) == 1)} without limit."
+            f"{_pure_levels(design, separated)} Give {'it' if len(involved) == 1 else 'them'} a "
+            f"prior, such as coef_prior(Normal(0, 2.5), coef={involved!r})."
+        )
+
+
+def _separation(design: Design, free: list[int]) -> tuple[list[str], Bools]:
+    """The coefficients that move in some separating direction, and the rows that they push."""
+    fixed, response = design.fixed["mu"], design.response
+    # A row with a success must not be pushed down, and one with a failure not up. Any positive
+    # Poisson count rules out both.
+    up = np.flatnonzero(response.values > 0)
+    down = np.flatnonzero((response.values < response.trials) | (design.family.name == "poisson"))
+    rows, signs = np.r_[up, down], np.r_[np.ones(len(up)), -np.ones(len(down))]
+    involved: set[int] = set()
+    separated = np.zeros(len(response.values), dtype=bool)
+    while free:
+        basis, triangle = np.linalg.qr(fixed.matrix[np.ix_(rows, free)] * signs[:, None])
+        direction = _rising_direction(basis * np.sqrt(len(rows)))
+        if direction is None:
+            break
+        margins = basis @ direction
+        separated[rows[margins > 1e-7 * margins.max()]] = True
+        sizes = np.abs(np.linalg.solve(triangle, direction)) * np.linalg.norm(triangle, axis=0)
+        involved |= {
+            column for column, size in zip(free, sizes, strict=True) if size > 1e-7 * sizes.max()
+        }
+        # Hold the main one still, to see whether another direction remains.
+        free = [column for column in free if column != free[int(np.argmax(sizes))]]
+    return [fixed.names[column] for column in sorted(involved)], separated
+
+
+def _rising_direction(constraints: Floats) -> Floats | None:
+    """A d with constraints @ d >= 0 and not all zero, if there is one.
+
+    The linear programme takes in only the rows that its answer violates, so it stays small.
+    """
+    gain, held = constraints.mean(axis=0), np.zeros(len(constraints), dtype=bool)
+    while True:
+        solved = optimize.linprog(
+            -gain,
+            A_ub=-constraints[held],
+            b_ub=np.zeros(held.sum()),
+            bounds=(-1, 1),
+            options={"primal_feasibility_tolerance": _TOLERANCE / 10},
+        )
+        if not solved.success:
+            raise FitError(f"The check for separation failed: {solved.message}")
+        margins = constraints @ solved.x
+        if np.abs(solved.x).max() < 0.5:  # any rising direction could be stretched to the bounds
+            return None
+        violated = np.flatnonzero((margins < -_TOLERANCE) & ~held)
+        if not len(violated):
+            return solved.x
+        held[violated[np.argsort(margins[violated])[:_CONSTRAINTS_A_ROUND]]] = True
+
+
+def _pure_levels(design: Design, separated: Bools) -> str:
+    response, found = design.response, []
+    outcomes = {"0": response.values == 0}
+    if design.family.name == "binomial":
+        outcomes["a success"] = response.values == response.trials
+    for variable, alias in design.formula.variables.used.items():
+        column = design.frame.values[alias]
+        if alias in design.formula.dpars["mu"].fixed and isinstance(
+            column.dtype, pd.CategoricalDtype
+        ):
+            for outcome, rows in outcomes.items():
+                pushed = rows & separated | (response.trials == 0)
+                pure = pd.Series(pushed).groupby(column, observed=True).all()
+                if pure.any():
+                    levels = listing(pure.index[pure.to_numpy()])
+                    found.append(
+                        f" Every response is {outcome} where {variable.column} is {levels}."
+                    )
+    return "".join(found)

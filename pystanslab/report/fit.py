@@ -1,0 +1,185 @@
+"""The result of `Model.fit`."""
+
+import functools
+import math
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from pystanslab.design.fixed import encode
+from pystanslab.design.new_data import known_groups, new_frame
+from pystanslab.errors import OptionError, UnsupportedError, is_finite_number, require_choice
+from pystanslab.inference.estimates import Estimates, conditional_effects, read_estimates
+from pystanslab.inference.mode import Mode
+from pystanslab.report.fit_text import describe
+from pystanslab.report.priors import prior_rows
+from pystanslab.report.text import Text
+from pystanslab.spec.resolve import Spec
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Fit:
+    """A point estimate, with the random effects integrated out."""
+
+    _spec: Spec
+    _mode: Mode
+
+    @functools.cached_property
+    def _estimates(self) -> Estimates:
+        return read_estimates(self._mode)
+
+    @property
+    def method(self) -> str:
+        """`"MAP"` if any prior entered the objective, and otherwise `"ML"`."""
+        return "MAP" if any(row.penalises_fit for row in prior_rows(self._spec)) else "ML"
+
+    @property
+    def engine(self) -> str:
+        return self._mode.engine
+
+    @property
+    def coefficients(self) -> dict[str, dict[str, float]]:
+        """By distributional parameter and then by name, on the link scale."""
+        return {
+            dpar: dict(zip(fixed.names, self._estimates.coefficients[dpar].tolist(), strict=True))
+            for dpar, fixed in self._spec.design.fixed.items()
+        }
+
+    @property
+    def sds(self) -> dict[str, float]:
+        return dict(self._estimates.sds)
+
+    @property
+    def boundary(self) -> dict[str, bool]:
+        """For each SD, whether it is exactly 0 or at an end of its Uniform prior."""
+        return {name: name in self._mode.edges for name in self.sds}
+
+    @property
+    def objective(self) -> float:
+        """What was minimised: `penalty - loglik`."""
+        return -self._mode.peak.value
+
+    @property
+    def penalty(self) -> float:
+        """Minus the log density of the priors used."""
+        return 0.0 - self._mode.log_prior
+
+    @property
+    def loglik(self) -> float:
+        """The marginal log-likelihood of the data at the estimate, without the priors."""
+        return self.penalty - self.objective
+
+    @property
+    def inverse_hessian(self) -> pd.DataFrame:
+        """Local curvature of the objective, for coefficients and log SDs off the boundary.
+
+        For a MAP fit it is neither a frequentist covariance nor a posterior interval.
+        """
+        labels = pd.MultiIndex.from_tuples(self._estimates.labels, names=["dpar", "coef"])
+        return pd.DataFrame(self._estimates.inverse_hessian, labels, labels, copy=True)
+
+    @property
+    def n_parameters(self) -> int:
+        return self._mode.target.transform.dimension
+
+    @functools.cached_property
+    def _effects(self) -> dict[str, pd.DataFrame]:
+        tables = {}
+        for component in self._spec.design.components:
+            values = np.column_stack(conditional_effects(self._mode))
+            tables[component.name] = pd.DataFrame(
+                values if self.sds[component.name] else np.zeros_like(values),
+                index=pd.Index(component.labels, name=component.term.group_name),
+                columns=["effect", "conditional_sd"],
+            )
+        return tables
+
+    @property
+    def group_effects(self) -> dict[str, pd.DataFrame]:
+        """For each component, the groups' conditional modes given the estimates."""
+        return {name: table.copy() for name, table in self._effects.items()}
+
+    def predict(
+        self,
+        new_data: Any = None,
+        *,
+        scale: str = "response",
+        group_effects: bool = True,
+        dpar: str = "mu",
+        se_fit: bool = False,
+    ) -> pd.Series:
+        """The fitted value of each row. An unseen group gets the effect 0."""
+        design = self._spec.design
+        if se_fit:
+            self._refuse("Prediction standard errors")
+        require_choice("scale", scale, ("response", "link"))
+        require_choice("dpar", dpar, design.fixed)
+        frame, fixed = design.frame, design.fixed[dpar]
+        if new_data is not None:
+            frame = new_frame(design, new_data, dpar, with_groups=bool(group_effects))
+            fixed = encode(
+                fixed.encoding, design.formula.dpars[dpar], frame, design.formula.variables
+            )
+        eta = fixed.offset + fixed.matrix @ self._estimates.coefficients[dpar]
+        for component in design.components if group_effects and dpar == "mu" else ():
+            effects = np.append(self._effects[component.name]["effect"], 0.0)
+            eta += effects[known_groups(design, component, frame)]
+        invert = design.link.invert if dpar == "mu" else np.exp
+        return pd.Series(eta if scale == "link" else invert(eta), index=frame.rows, name=dpar)
+
+    def aic(self) -> float:
+        self._require_ml("AIC")
+        return 2 * self.n_parameters - 2 * self.loglik
+
+    def bic(self) -> float:
+        self._require_ml("BIC")
+        return math.log(len(self._spec.design.frame.rows)) * self.n_parameters - 2 * self.loglik
+
+    def confint(self, level: float = 0.95, *, method: str = "wald") -> pd.DataFrame:
+        """Wald intervals for the coefficients of an ML fit."""
+        self._require_ml("Confidence intervals")
+        if method != "wald":
+            raise UnsupportedError(f"confint() does not support method={method!r}, only 'wald'.")
+        if not (is_finite_number(level) and 0 < level < 1):
+            raise OptionError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
+        curvature, coefficients = self.inverse_hessian, self.coefficients
+        table = pd.DataFrame({"se": np.sqrt(np.diag(curvature))}, curvature.index)
+        table = table[table.index.get_level_values("dpar") != "log_sd"]
+        table.insert(0, "estimate", [coefficients[dpar][name] for dpar, name in table.index])
+        margin = special.ndtri((1 + level) / 2) * table["se"]
+        return table.assign(lower=table["estimate"] - margin, upper=table["estimate"] + margin)
+
+    def profile(self, *args: Any, **options: Any) -> NoReturn:
+        self._refuse("Likelihood profiles")
+
+    def bootstrap(self, *args: Any, **options: Any) -> NoReturn:
+        self._refuse("Bootstrap refits")
+
+    def simulate(self, *args: Any, **options: Any) -> NoReturn:
+        self._refuse("Simulation")
+
+    def summary(self) -> Text:
+        totals = {"Log-likelihood": self.loglik}
+        if self.method == "MAP":
+            totals |= {"Penalty": self.penalty, "Objective": self.objective}
+        else:
+            totals |= {"AIC": self.aic(), "BIC": self.bic()}
+        return Text(describe(self._spec, self._mode, self._estimates, self.method, totals))
+
+    def __repr__(self) -> str:
+        return str(self.summary())
+
+    def _require_ml(self, what: str) -> None:
+        if self.method == "MAP":
+            raise UnsupportedError(
+                f"{what}: refused for a MAP fit. The priors have moved the estimate away from the "
+                "maximum of the likelihood, where the usual theory holds. Use model.sample() for "
+                "uncertainty, or model.test_zero() to test a variance component."
+            )
+
+    def _refuse(self, what: str) -> NoReturn:
+        self._require_ml(what)
+        raise UnsupportedError(f"{what}: not supported. Use model.sample() for uncertainty.")

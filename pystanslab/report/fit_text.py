@@ -1,0 +1,66 @@
+"""A fit as text."""
+
+import numpy as np
+
+from pystanslab.inference.estimates import Estimates
+from pystanslab.inference.mode import Mode
+from pystanslab.report.priors import PriorRow, prior_rows
+from pystanslab.report.text import columns, model_lines, plain
+from pystanslab.spec.resolve import Spec
+
+_TITLES = {
+    "MAP": "MAP fit: the mode of the marginal likelihood times the priors",
+    "ML": "ML fit: the maximum of the marginal likelihood",
+}
+
+
+def describe(
+    spec: Spec, mode: Mode, estimates: Estimates, method: str, totals: dict[str, float]
+) -> str:
+    rows = prior_rows(spec)
+    lines = [_TITLES[method], *model_lines(spec.design), ""]
+    lines += [*_table(rows, estimates, method), ""]
+    lines += [*columns([(name, f"{value:.4f}") for name, value in totals.items()]), ""]
+    lines += map(plain, _notes(rows, mode, estimates, method))
+    lines.append(f"Optimised on the {mode.engine} engine, and verified.")
+    if spec.design.components:
+        lines[-1] += f" Integration of group effects: {mode.target.likelihood.describe(mode.rung)}."
+    return "\n".join(lines)
+
+
+def _table(rows: list[PriorRow], estimates: Estimates, method: str) -> list[str]:
+    errors = dict(zip(estimates.labels, np.sqrt(np.diag(estimates.inverse_hessian)), strict=True))
+    table = [("Parameter", "Estimate", "Prior" if method == "MAP" else "Std. error")]
+    for row in rows:
+        label, last = row.label, row.description if row.penalises_fit else "none"
+        if row.dpar == "sd":
+            label, value = f"SD of {row.coef}", estimates.sds[row.coef]
+            last += f" on the {row.scale}" * (row.penalises_fit and row.scale != "SD")
+        else:
+            value = estimates.coefficients[row.dpar][row.position]
+            value = np.exp(value) if row.scale == "natural" else value
+        if method == "ML":
+            last = "" if row.dpar == "sd" else f"{errors[row.dpar, row.coef]:.4g}"
+        table.append((label, f"{value:.6g}", last))
+    return columns(table)
+
+
+def _notes(rows: list[PriorRow], mode: Mode, estimates: Estimates, method: str) -> list[str]:
+    notes = [
+        f"Boundary: the SD of {name} is estimated as exactly 0. That does not show that it is 0; "
+        "for the probability of that, use test_zero()."
+        if estimates.sds.get(name) == 0
+        else f"Boundary: {name} is at an end of its Uniform prior."
+        for name in mode.edges
+    ]
+    notes += [
+        f"The SpikeSlab on {row.coef} is left out, as a point mass has no mode: it is unpenalised."
+        for row in rows
+        if row.prob_zero > 0
+    ]
+    if method == "MAP":
+        notes.append(
+            "inverse_hessian is local curvature of the objective: neither a frequentist "
+            "covariance nor a posterior interval. For uncertainty, use sample()."
+        )
+    return notes

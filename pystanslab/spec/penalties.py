@@ -1,0 +1,31 @@
+"""The priors that a point estimate uses."""
+
+from dataclasses import replace
+
+from pystanslab.errors import PriorError
+from pystanslab.priors.distributions import Discrete, Flat
+from pystanslab.priors.placement import ScalePrior
+from pystanslab.spec.resolve import CoefficientPriors, Spec
+
+
+def keep_penalties(spec: Spec) -> Spec:
+    """The same model without its defaults, point masses and zero ridges."""
+    coefficients = {
+        dpar: CoefficientPriors({c: p for c, p in priors.given.items() if p.penalises}, None)
+        for dpar, priors in spec.coefficients.items()
+    }
+    active = {name: prior for name, prior in spec.scales.items() if spec.penalises(name)}
+    for name, prior in active.items():
+        if isinstance(prior.dist, Discrete):
+            raise PriorError(
+                f"fit() cannot use the Discrete prior on {name!r}, which has no density to "
+                "maximise. Use a continuous prior, or sample() or test_zero()."
+            )
+        if prior.dist.at_zero == "unbounded":
+            raise PriorError(
+                f"fit() cannot use {prior.dist} on {name!r}: its density is unbounded at zero, so "
+                "there is no mode. Use a shape of at least 1, or sample() or test_zero()."
+            )
+    scales = {name: active.get(name, ScalePrior(Flat())) for name in spec.scales}
+    flat = frozenset(scales.keys() - active.keys())
+    return replace(spec, coefficients=coefficients, scales=scales, defaulted=flat)
