@@ -103,7 +103,8 @@ def poisson(design: Design, mean: Coordinates, component: Component | None) -> C
     fragments += group_layout(component.codes[order], groups) + _guess(design, component)
     fragments += Fragments(functions=("group_sum", "poisson_groups"), data=(totals,))
     level = "vector[G] level = log(group_sum(exp(eta), start));"
-    return Conditional(fragments, (setup, level), linear, len(y), "level, total", groups)
+    rest = f"{linear} + dot_product(total, guess - level) - sum(exp(guess))"
+    return Conditional(fragments, (setup, level), rest, len(y), "level, total, guess", groups)
 
 
 def _guess(design: Design, component: Component) -> Fragments:

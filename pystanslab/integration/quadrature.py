@@ -58,7 +58,8 @@ class Quadrature(Likelihood):
             for (g in 1 : G) {{
               target += log_sum_exp(term[g]);
             }}
-            target += sum(log(spread)) + {given.outside_groups};
+            target += sum(log(spread));
+            target += {given.outside_groups};
         """
         heading = "// Likelihood, with each group's effect integrated out by adaptive quadrature"
         model = (heading, *given.setup, self._modes(), integral)
