@@ -1,4 +1,4 @@
-"""The array types used throughout."""
+"""Array types, and the least squares that several layers need."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,3 +11,11 @@ Bools = NDArray[np.bool_]
 def qr_factor(matrix: Floats) -> Floats:
     """The triangle R with R'R = matrix'matrix, found without squaring the condition number."""
     return np.asarray(np.linalg.qr(matrix, mode="r"))
+
+
+def residuals(matrix: Floats, values: Floats) -> Floats:
+    """What least squares on a full-rank matrix leaves over."""
+    basis = np.linalg.qr(matrix)[0]
+    for _ in range(2):  # the second pass removes the rounding error of a large mean
+        values = values - basis @ (basis.T @ values)
+    return values

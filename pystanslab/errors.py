@@ -78,5 +78,10 @@ def require_integer(argument: str, value: object, least: int) -> None:
         raise OptionError(f"{argument} must be a whole number of at least {least}, not {value!r}.")
 
 
+def require_switch(argument: str, value: object) -> None:
+    if value not in (True, False):
+        raise OptionError(f"{argument} must be True or False, not {value!r}.")
+
+
 def is_finite_number(value: object) -> bool:
     return isinstance(value, numbers.Real) and not isinstance(value, bool) and math.isfinite(value)

@@ -66,7 +66,15 @@ FAMILIES = {
     )
 }
 
-_NOT_SUPPORTED = ("negative_binomial", "gamma", "lognormal", "beta", "student_t")
+_NOT_SUPPORTED = (
+    "negative_binomial",
+    "gamma",
+    "lognormal",
+    "beta",
+    "student_t",
+    "nbinom1",
+    "nbinom2",
+)
 
 
 def find_family(name: str, link: str | None) -> tuple[Family, Link]:

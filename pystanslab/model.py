@@ -30,6 +30,13 @@ from pystanslab.spec.resolve import Spec, resolve
 if TYPE_CHECKING:
     from xarray import DataTree
 
+_INSTEAD = {
+    "offset": "Put offset(...) in the formula.",
+    "prior": "The argument is priors=.",
+    "reml": "Fits maximise the marginal likelihood itself.",
+    "weights": "Write binomial counts as cbind(successes, failures).",
+}
+
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
 class Model:
@@ -53,7 +60,7 @@ class Model:
         *,
         family: str = "gaussian",
         link: str | None = None,
-        priors: Prior | Iterable[Prior] = (),
+        priors: Prior | Iterable[Prior] | None = (),
         se: str | None = None,
         cov: Mapping[str, pd.DataFrame] | None = None,
         missing: str = "raise",
@@ -65,7 +72,7 @@ class Model:
         design = build_design(
             formula, data, *find_family(family, link), drop_missing=missing == "drop"
         )
-        object.__setattr__(self, "_spec", resolve(design, priors))
+        object.__setattr__(self, "_spec", resolve(design, () if priors is None else priors))
 
     def resolve_priors(self) -> pd.DataFrame:
         """Which prior lands on which parameter, and why. Runs no Stan."""
@@ -78,13 +85,14 @@ class Model:
 
     def export(self, folder: str | os.PathLike[str], *, progress: bool = True) -> Path:
         """Write each hypothesis's program and data, and a manifest, for plain CmdStan."""
+        path = Path(folder).expanduser()
         with progress_display(progress) as display:
-            export(self._spec, Path(folder), display)
-        return Path(folder)
+            export(self._spec, path, display)
+        return path
 
     def fit(self, *, engine: str = "auto", progress: bool = True, **unsupported: Any) -> Fit:
         """The mode of the marginal likelihood times the priors given: MAP, or with none, ML."""
-        _refuse("fit(), which maximises the unweighted likelihood and not REML,", unsupported)
+        _refuse("fit()", unsupported)
         with progress_display(progress) as display:
             return Fit(self._spec, find_mode(self._spec, engine, display))
 
@@ -101,8 +109,7 @@ class Model:
     ) -> "DataTree":
         """Posterior draws of the model with every component present; `draws` is for each chain."""
         settings = Settings(choose_seed(seed), engine, sampler, chains, draws, draws, None)
-        groups = sum(len(component.levels) for component in self._spec.design.components)
-        require_room_for_effects(groups * group_effects, chains * draws)
+        require_room_for_effects(self._spec.design, chains * draws, group_effects)
         with progress_display(progress) as display:
             comparison = compare(self._spec, list_hypotheses(self._spec)[-1:], settings, display)
             (outcome,) = comparison.outcomes
@@ -156,4 +163,7 @@ class Model:
 
 def _refuse(call: str, options: Mapping[str, Any]) -> None:
     if options:
-        raise UnsupportedError(f"{call} does not support {listing(options)}.")
+        hints = "".join(
+            f" {_INSTEAD[name.lower()]}" for name in options if name.lower() in _INSTEAD
+        )
+        raise UnsupportedError(f"{call} does not support {listing(options)}.{hints}")

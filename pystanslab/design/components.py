@@ -9,6 +9,7 @@ import pandas as pd
 from pystanslab.arrays import Floats, Ints
 from pystanslab.design.expressions import evaluating
 from pystanslab.design.frame import Frame
+from pystanslab.design.labels import label_text
 from pystanslab.errors import UnsupportedError, listing
 from pystanslab.formula.parse import Formula, RandomTerm
 from pystanslab.formula.variables import Variables
@@ -77,5 +78,5 @@ def find_groups(term: RandomTerm, frame: Frame, variables: Variables) -> Compone
     for column in columns:
         combined = codes * len(column.categories) + column.codes
         _, first_rows, codes = np.unique(combined, return_index=True, return_inverse=True)
-    labels = [[str(label) for label in column[first_rows].tolist()] for column in columns]
+    labels = [[label_text(label) for label in column[first_rows].tolist()] for column in columns]
     return Component(term, tuple(zip(*labels, strict=True)), codes)

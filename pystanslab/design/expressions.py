@@ -26,7 +26,13 @@ FUNCTIONS = {
     "sin": np.sin,
     "cos": np.cos,
     "asin": np.arcsin,
+    "floor": np.floor,
+    "mean": np.mean,
+    "ifelse": np.where,
+    "c": lambda *values: list(values),
     "pi": np.pi,
+    "T": True,
+    "F": False,
     "TRUE": True,
     "FALSE": False,
 }
@@ -42,6 +48,9 @@ def evaluating(text: str, variables: Variables) -> Iterator[None]:
         raise
     except Exception as error:
         cause = variables.restore(str(error).partition("\n")[0])
+        if "is not defined" in cause or isinstance(error, SyntaxError):
+            functions = sorted(name for name, f in (TRANSFORMS | FUNCTIONS).items() if callable(f))
+            cause += f" Code in a formula is Python, with NumPy as np and: {', '.join(functions)}."
         raise FormulaError(f"Cannot evaluate {text!r}: {cause}") from error
 
 

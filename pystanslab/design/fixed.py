@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from formulaic.errors import DataMismatchWarning
 
-from pystanslab.arrays import Floats, qr_factor
+from pystanslab.arrays import Floats, qr_factor, residuals
 from pystanslab.design.expressions import (
     FUNCTIONS,
     as_numbers,
@@ -47,7 +47,10 @@ def build_fixed(part: LinearFormula, frame: Frame, variables: Variables, trials:
     fixed = encode(terms, part, frame, variables)
     if empty := [term for term, columns in fixed.terms.items() if not columns]:
         raise DataError(f"{listing(empty)} has only one level, so it cannot be a predictor.")
+    if repeated := {name for name in fixed.names if fixed.names.count(name) > 1}:
+        raise DataError(f"Two coefficients would be named {listing(repeated)}. Rename the column.")
     _require_full_rank(fixed.matrix[trials > 0], fixed.names)
+    _require_plain_booleans(terms, fixed, frame, variables)
     return fixed
 
 
@@ -96,6 +99,26 @@ def _require_modest_size(terms: formulaic.Formula, frame: Frame, text: str) -> N
             f"{text!r} needs {size:,} coefficients or more, past the limit of {MAX_COEFFICIENTS}. "
             "Is a column of ids, or of numbers held as text, among the predictors?"
         )
+
+
+def _require_plain_booleans(
+    terms: formulaic.Formula, fixed: Fixed, frame: Frame, variables: Variables
+) -> None:
+    """R codes True/False as a factor and pandas as a number. They agree if the margin is there."""
+    present = {frozenset(factor.expr for factor in term.factors) - {"1"} for term in terms}
+    for term in present:
+        for alias in term & frame.booleans:
+            margin = term - {alias}
+            if margin in present:
+                continue
+            if not margin and np.allclose(residuals(fixed.matrix, np.ones(len(fixed.matrix))), 0):
+                continue
+            name = variables.restore(alias)
+            raise DataError(
+                f"{name!r} holds True and False, and in this formula it matters whether that is a "
+                f"factor or a number. Write factor({name}) for a coefficient at each value, as in "
+                f"R, or I({name}) for one coefficient."
+            )
 
 
 def _require_full_rank(matrix: Floats, names: tuple[str, ...]) -> None:

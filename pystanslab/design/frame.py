@@ -2,13 +2,14 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import narwhals
 import numpy as np
 import pandas as pd
 
 from pystanslab.arrays import Bools
-from pystanslab.design.columns import clean, is_missing
+from pystanslab.design.columns import clean, is_boolean, is_missing
 from pystanslab.errors import DataError, listing
 from pystanslab.formula.variables import Variable
 
@@ -18,6 +19,7 @@ class Frame:
     values: pd.DataFrame  # clean columns, named by alias
     rows: pd.Index  # the user's labels for the rows kept
     dropped: int  # rows left out for missing values
+    booleans: frozenset[str]  # the aliases of True/False columns, now held as 1 and 0
 
     def name_rows(self, chosen: Bools) -> str:
         return name_rows(self.rows, chosen)
@@ -29,20 +31,33 @@ def name_rows(rows: pd.Index, chosen: Bools) -> str:
 
 
 def as_table(data: object) -> pd.DataFrame:
-    """A pandas frame from a pandas or polars frame, or a mapping of columns."""
-    if not isinstance(data, pd.DataFrame | Mapping):
+    """A pandas frame from a pandas or polars frame, a mapping of columns or a list of records."""
+    if not isinstance(data, pd.DataFrame | Mapping | list):
         other = narwhals.from_native(data, eager_only=True, pass_through=True)
         if not isinstance(other, narwhals.DataFrame):
             raise DataError(
                 f"data must be a data frame or a dict of columns, not {type(data).__name__}. "
-                "Read a file with pandas.read_csv first."
+                "Read a file with pandas.read_csv first, and collect() a lazy frame."
             )
-        data = {name: other[name].to_numpy() for name in other.columns}
+        data = {name: _from_other(other[name]) for name in other.columns}
+    elif isinstance(data, Mapping) and data and all(map(np.isscalar, data.values())):
+        data = [data]
     try:
         table = pd.DataFrame(data)
     except ValueError as error:
         raise DataError(f"The columns do not make a table: {error}.") from None
     return table.set_axis([str(name) for name in table.columns], axis="columns")
+
+
+def _from_other(column: "narwhals.Series[Any]") -> Any:
+    if isinstance(column.dtype, narwhals.Enum):
+        return pd.Categorical(column.to_list(), column.dtype.categories)
+    if column.dtype == narwhals.Categorical:
+        return pd.Categorical(column.to_list())
+    # As Python objects, whole numbers stay exact beside a null.
+    return (
+        column.to_numpy() if column.dtype.is_float() else pd.Series(column.to_list(), dtype=object)
+    )
 
 
 def select(
@@ -56,8 +71,6 @@ def select(
     names = list(dict.fromkeys(variable.column for variable in aliases))
     if repeated := [name for name in names if (table.columns == name).sum() > 1]:
         raise DataError(f"The data have more than one column named {listing(repeated)}.")
-    if absent := [name for name in names if name not in table.columns]:
-        raise DataError(f"The data have no column {listing(absent)}.")
     missing = {name: is_missing(table[name]) for name in names}
     empty = _empty_rows(table, list(missing.values()))
     incomplete = np.zeros(len(table), dtype=bool)
@@ -80,7 +93,11 @@ def select(
         alias: clean(kept[variable.column], as_labels=variable.as_labels or alias in labelled)
         for variable, alias in aliases.items()
     }
-    return Frame(pd.DataFrame(columns, index=range(len(kept))), kept.index, int(incomplete.sum()))
+    booleans = frozenset(
+        alias for v, alias in aliases.items() if not v.as_labels and is_boolean(kept[v.column])
+    )
+    values = pd.DataFrame(columns, index=range(len(kept)))
+    return Frame(values, kept.index, int(incomplete.sum()), booleans)
 
 
 def _empty_rows(table: pd.DataFrame, missing_in_used: list[Bools]) -> Bools:

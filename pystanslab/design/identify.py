@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pystanslab.arrays import Floats
+from pystanslab.arrays import residuals
 from pystanslab.design.components import Component
 from pystanslab.design.fixed import Fixed
 from pystanslab.design.response import Response
@@ -11,14 +11,6 @@ from pystanslab.families import Family
 
 # Residuals this small, relative to the response, are rounding error.
 _EXACT_FIT = 1e-13
-
-
-def residuals(matrix: Floats, values: Floats) -> Floats:
-    """What least squares on a full-rank matrix leaves over."""
-    basis = np.linalg.qr(matrix)[0]
-    for _ in range(2):  # the second pass removes the rounding error of a large mean
-        values = values - basis @ (basis.T @ values)
-    return values
 
 
 def require_identified(

@@ -1,27 +1,70 @@
 """New rows, coded exactly as the model's own were."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from pystanslab.arrays import Ints
 from pystanslab.design.build import Design
 from pystanslab.design.components import Component, find_groups
+from pystanslab.design.fixed import Fixed, encode
 from pystanslab.design.frame import Frame, as_table, select
-from pystanslab.errors import DataError, listing, suggestion, warn
+from pystanslab.design.labels import label_text, likeness
+from pystanslab.errors import DataError, UnsupportedError, listing, suggestion
+from pystanslab.formula.variables import find_column
 
 
-def new_frame(design: Design, data: object, dpar: str, *, with_groups: bool) -> Frame:
+def encode_new(
+    design: Design, data: object, dpar: str, *, with_groups: bool
+) -> tuple[Frame, Fixed]:
+    _require_row_by_row(design, dpar)
+    frame = _new_frame(design, as_table(data), dpar, with_groups)
+    return frame, _encode(design, dpar, frame)
+
+
+def _encode(design: Design, dpar: str, frame: Frame) -> Fixed:
+    formula = design.formula
+    return encode(design.fixed[dpar].encoding, formula.dpars[dpar], frame, formula.variables)
+
+
+def _require_row_by_row(design: Design, dpar: str) -> None:
+    """scale() and poly() remember the fitted data, but x - mean(x) would use the new rows' mean."""
+    frame, fitted = design.frame, design.fixed[dpar]
+    for row in (0, len(frame.rows) - 1):
+        values = frame.values.iloc[[row]].reset_index(drop=True)
+        try:
+            alone = _encode(design, dpar, replace(frame, values=values, rows=frame.rows[[row]]))
+        except DataError:
+            found = np.full(len(fitted.names) + 1, np.nan)
+        else:
+            found = np.append(alone.matrix, alone.offset)
+        columns = np.column_stack([fitted.matrix, fitted.offset])
+        if not np.allclose(found, columns[row], rtol=0, atol=1e-9 * np.abs(columns).max(axis=0)):
+            raise UnsupportedError(
+                f"Cannot predict for new rows: a term of {design.formula.dpars[dpar].text!r} "
+                "depends on a whole column, as a mean does. Compute it as a column of the data."
+            )
+
+
+def _new_frame(design: Design, table: pd.DataFrame, dpar: str, with_groups: bool) -> Frame:
     """Only the columns that this prediction needs."""
     part, used = design.formula.dpars[dpar], design.formula.variables.used
     code = " ".join([part.fixed, *(offset.code for offset in part.offsets)])
     grouping = [variable for term in part.random for variable in term.group] * with_groups
-    needed = {v: alias for v, alias in used.items() if alias in code or v in grouping}
+    needed = {}
+    for variable, alias in used.items():
+        if alias in code or variable in grouping:
+            if (name := find_column(variable.column, list(table.columns))) is None:
+                hint = " Pass group_effects=False to do without it." * (alias not in code)
+                raise DataError(f"The new data have no column {variable.column!r}.{hint}")
+            needed[replace(variable, column=name)] = alias
     known = {
         alias: column.cat.categories
         for alias, column in design.frame.values.items()
         if isinstance(column.dtype, pd.CategoricalDtype)
     }
-    frame = select(as_table(data), needed, drop_missing=False, labelled=known.keys())
+    frame = select(table, needed, drop_missing=False, labelled=known.keys())
     for variable, alias in needed.items():
         column = frame.values[alias]
         if alias not in known and isinstance(column.dtype, pd.CategoricalDtype):
@@ -35,8 +78,8 @@ def new_frame(design: Design, data: object, dpar: str, *, with_groups: bool) -> 
 
 
 def _known_levels(column: pd.Categorical, levels: pd.Index, name: str) -> pd.Categorical:
-    valid = [str(level) for level in levels]
-    labels = [str(label) for label in column.categories]
+    valid = [label_text(level) for level in levels]
+    labels = [label_text(label) for label in column.categories]
     if unseen := [label for label in labels if label not in valid]:
         raise DataError(
             f"Column {name!r} has levels that the fitted data did not: {listing(unseen)}. "
@@ -50,8 +93,12 @@ def known_groups(design: Design, component: Component, frame: Frame) -> Ints:
     """Each row's place among the fitted groups, or -1 for a new group."""
     found = find_groups(component.term, frame, design.formula.variables)
     places = {level: index for index, level in enumerate(component.levels)}
-    folded = {":".join(level).casefold() for level in component.levels}
-    new = [":".join(level) for level in found.levels if level not in places]
-    if doubtful := [label for label in new if label.casefold() in folded]:
-        warn(f"{listing(doubtful)} differ only in case from fitted groups, and count as new ones.")
+    new = [level for level in found.levels if level not in places]
+    fitted = {tuple(map(likeness, level)): level for level in component.levels} if new else {}
+    for level in new:
+        if twin := fitted.get(tuple(map(likeness, level))):
+            raise DataError(
+                f"The group {':'.join(level)!r} is new, but looks like the fitted group "
+                f"{':'.join(twin)!r}. Spell it the same way, or give it a distinct label."
+            )
     return np.array([places.get(level, -1) for level in found.levels])[found.codes]

@@ -65,6 +65,7 @@ def _binary(column: pd.Series, text: str, frame: Frame) -> Response:
         raise DataError(
             f"A binomial response is 0 or 1, but {text!r} has other values in "
             f"{frame.name_rows(other)}, such as {values[other][0]:g}. If these are {kind}, the "
-            "number of trials is needed too: write cbind(successes, failures)."
+            "number of trials is needed too: write cbind(successes, failures). If they are two "
+            f"codes, write factor({text})."
         )
     return Response(text, values, trials, "1 (True)")

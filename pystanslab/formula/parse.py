@@ -1,5 +1,6 @@
 """From the user's formulas to a response, fixed parts, offsets and random terms."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -14,6 +15,8 @@ from pystanslab.formula.tokens import (
     tokenize,
 )
 from pystanslab.formula.variables import FACTOR_FUNCTIONS, Variable, Variables
+
+_COVARIANCE_STRUCTURES = ("ar1", "cs", "diag", "toep", "us")
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,8 @@ def parse(formula: str | Sequence[str], columns: Sequence[str], dpars: Sequence[
     left, right = _sides(sources[0])
     response = _response(left, variables)
     parts = {"mu": _linear(right, variables)}
+    if len(response) == 1 and f"+ {response[0].code} " in f"{parts['mu'].fixed} ":
+        raise left[0].error("The response is also among the predictors.")
     for source in sources[1:]:
         left, right = _sides(source)
         dpar = source_text(left)
@@ -138,6 +143,10 @@ def _fixed_code(terms: list[tuple[str, Tokens]], variables: Variables) -> str:
     words = ["1"]
     for sign, term in terms:
         if source_text(term) == ".":
+            if unnamed := [name for name in others if name.startswith("Unnamed: ")]:
+                raise term[0].error(
+                    f"This would take in {listing(unnamed)}, a column with no name."
+                )
             words += [f"{sign} {variables.alias(Variable(name, False, name))}" for name in others]
         else:
             words.append(f"{sign} {variables.code(term)}")
@@ -145,6 +154,10 @@ def _fixed_code(terms: list[tuple[str, Tokens]], variables: Variables) -> str:
 
 
 def _check_fixed_term(term: Tokens) -> None:
+    if term[0].text in _COVARIANCE_STRUCTURES and any(token.is_operator("|") for token in term):
+        raise UnsupportedError(
+            f"Covariance structures are not supported, as in {source_text(term)}."
+        )
     for token, following in zip(term, [*term[1:], None], strict=True):
         if token.is_operator("|", "||") and not token.in_code:
             raise token.error("A random term stands alone in brackets, as in 'y ~ x + (1 | g)'.")
@@ -158,6 +171,10 @@ def _check_fixed_term(term: Tokens) -> None:
             raise following.error(
                 "An operator is missing before this. Put `backticks` round a name with spaces."
             )
+    for previous, token in itertools.pairwise(term):
+        is_intercept = token.kind == "number" and not previous.is_operator("^", "**")
+        if is_intercept and token.depth and not token.in_code:
+            raise token.error("Add or remove the intercept outside any brackets, as in y ~ 0 + f.")
 
 
 def _random_terms(term: Tokens, variables: Variables) -> list[RandomTerm]:

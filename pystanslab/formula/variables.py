@@ -4,15 +4,32 @@ So `Sepal.Length`, `yield`, or a column called `scale` or `Intercept`, needs no 
 """
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from pystanslab.errors import suggestion
+from pystanslab.formula.dialect import refuse_what_python_reads_differently
 from pystanslab.formula.tokens import Token, Tokens
 
 _ALIAS = re.compile(r"_psl(\d+)_")
 _CONSTANTS = {
-    *("True", "False", "TRUE", "FALSE", "None", "pi", "and", "or", "not", "in", "if", "else"),
+    *(
+        "True",
+        "False",
+        "TRUE",
+        "FALSE",
+        "T",
+        "F",
+        "None",
+        "pi",
+        "and",
+        "or",
+        "not",
+        "in",
+        "if",
+        "else",
+    ),
     *("Treatment", "Sum", "Helmert", "Diff", "Poly"),
 }
 FACTOR_FUNCTIONS = ("C", "factor", "as.factor")
@@ -41,11 +58,8 @@ class Variables:
         return _ALIAS.sub(lambda match: displays[int(match[1])], text)
 
     def column(self, token: Token) -> str:
-        if token.text in self.columns:
-            return token.text
-        padded = [column for column in self.columns if column.strip() == token.text]
-        if len(padded) == 1:
-            return padded[0]
+        if (column := find_column(token.text, self.columns)) is not None:
+            return column
         raise token.error(
             f"The data have no column {token.text!r}. "
             f"{suggestion(token.text, self.columns)}{_reading_hint(self.columns)}"
@@ -53,6 +67,7 @@ class Variables:
 
     def code(self, tokens: Tokens, *, arithmetic: bool = False) -> str:
         """The tokens as formulaic or Python source, with aliases for columns."""
+        refuse_what_python_reads_differently(tokens)
         code = ""
         for index, token in enumerate(tokens):
             opens_call = token.kind == "open" and token.in_code and token.text != "{"
@@ -93,6 +108,18 @@ class Variables:
         if owner in self.columns and owner not in ("np", "contr"):
             return f"{self.alias(Variable(owner, False, owner))}.{method}"
         return token.text
+
+
+def find_column(name: str, columns: Sequence[str]) -> str | None:
+    """The column of this name, allowing for stray spaces and either form of an accented letter."""
+
+    def plain(text: str) -> str:
+        return unicodedata.normalize("NFC", text.strip())
+
+    if name in columns:
+        return name
+    alike = [column for column in columns if plain(column) == plain(name)]
+    return alike[0] if len(alike) == 1 else None
 
 
 def _reading_hint(columns: Sequence[str]) -> str:

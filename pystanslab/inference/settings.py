@@ -28,7 +28,9 @@ class Settings:
         require_integer("max_draws", self.max_draws, self.draws)
         require_choice("sampler", self.sampler, SAMPLERS)
         if self.chains * self.max_draws > MAX_TOTAL_DRAWS:
-            raise OptionError(f"chains times draws is past the limit of {MAX_TOTAL_DRAWS:,}.")
+            raise OptionError(
+                f"chains times max_draws (or draws) is past the limit of {MAX_TOTAL_DRAWS:,}."
+            )
         if self.sampler == "independence" and self.engine == "cmdstan":
             raise OptionError("CmdStan samples with NUTS: sampler='independence' is embedded only.")
         target = self.target_mcse

@@ -81,7 +81,7 @@ class Target:
         return [
             point
             for index, point in enumerate(points)
-            if all(np.abs(point - earlier).max() > 1 for earlier in points[:index])
+            if all(np.abs(point - earlier).max(initial=0) > 1 for earlier in points[:index])
         ]
 
     def _point(self, values: Mapping[str, Floats | float]) -> Floats:

@@ -8,6 +8,7 @@ from typing import ClassVar, Literal
 from pystanslab.errors import PriorError, is_finite_number
 
 MAX_DISCRETE_POINTS = 200
+_LARGEST = 1e100  # its square is still a double
 
 DensityAtZero = Literal["zero", "finite", "unbounded"]
 
@@ -24,6 +25,10 @@ class Distribution:
                 kind = "finite" if name in self.signed else "positive, finite"
                 raise PriorError(
                     f"{type(self).__name__}: {name} must be a {kind} number, not {value!r}."
+                )
+            if abs(value) > _LARGEST or (name not in self.signed and value < 1 / _LARGEST):
+                raise PriorError(
+                    f"{type(self).__name__}: {name}={value:g} is too extreme to compute with."
                 )
             object.__setattr__(self, name, float(value))
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pystanslab.errors import PriorError
+from pystanslab.errors import PriorError, require_switch
 from pystanslab.priors.distributions import (
     Discrete,
     Positive,
@@ -124,8 +124,7 @@ def _scale(dist: object, owner: str, power: int, relative: bool) -> ScalePrior:
         )
     if isinstance(slab, Discrete):
         require_unit_sum(slab.weights, f"the Discrete prior on {owner!r}")
-    if relative not in (True, False):
-        raise PriorError(f"relative must be True or False, not {relative!r}.")
+    require_switch("relative", relative)
     return ScalePrior(slab, prob_zero, power, bool(relative))
 
 

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pystanslab.arrays import Floats, Ints
+from pystanslab.design.build import Design
 from pystanslab.engines.density import Density
 from pystanslab.engines.engine import stan_seed
-from pystanslab.errors import OptionError
+from pystanslab.errors import OptionError, require_switch
 from pystanslab.inference.comparison import Comparison
 from pystanslab.inference.posterior import Posterior
 from pystanslab.program.parameters import TAU
@@ -21,8 +22,10 @@ if TYPE_CHECKING:
 MAX_EFFECT_VALUES = 500_000_000  # 4 GB
 
 
-def require_room_for_effects(groups: int, draws: int) -> None:
-    if groups * draws > MAX_EFFECT_VALUES:
+def require_room_for_effects(design: Design, draws: int, group_effects: bool) -> None:
+    require_switch("group_effects", group_effects)
+    groups = sum(len(component.levels) for component in design.components)
+    if group_effects and groups * draws > MAX_EFFECT_VALUES:
         raise OptionError(
             f"{draws:,} draws of {groups:,} group effects is past the limit of "
             f"{MAX_EFFECT_VALUES:,} values. Pass group_effects=False to sample() or posterior()."
@@ -42,8 +45,8 @@ def build_datatree(
 
     rng = np.random.default_rng([comparison.settings.seed, 1])
     sources = _allocate(parts, rng)
-    groups = sum(len(component.levels) for component in comparison.spec.design.components)
-    require_room_for_effects(groups * group_effects, sources.size)
+    design = comparison.spec.design
+    require_room_for_effects(design, sources.size, group_effects)
     coords, dims = _layout(comparison, group_effects=group_effects, indicators=indicators)
     draws = {
         name: np.zeros((*sources.shape, *(len(coords[dim]) for dim in own)))
@@ -63,7 +66,6 @@ def build_datatree(
             draws[name][places] = found[name].reshape(-1, *draws[name].shape[2:])
         for name, values in stats.items():
             values[places] = posterior.stats[name][taken]
-    design = comparison.spec.design
     groups_of_tree = {
         "posterior": {name: _typed(name, values) for name, values in draws.items()},
         "sample_stats": {name: _typed(name, values) for name, values in stats.items()},

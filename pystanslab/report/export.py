@@ -22,9 +22,14 @@ MANIFEST = "manifest.json"
 
 
 def export(spec: Spec, folder: Path, progress: Progress) -> None:
-    if folder.exists() and not folder.is_dir():
-        raise OptionError(f"Cannot export to {str(folder)!r}: it is a file, not a folder.")
     files = dict(_files(spec, progress))
+    try:
+        _write(files, folder)
+    except OSError as error:
+        raise OptionError(f"Cannot export to {str(folder)!r}: {error}") from error
+
+
+def _write(files: dict[str, str], folder: Path) -> None:
     for name, text in files.items():
         path = folder / name
         if path.exists() and path.read_bytes() != text.encode():

@@ -9,9 +9,14 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from pystanslab.design.fixed import encode
-from pystanslab.design.new_data import known_groups, new_frame
-from pystanslab.errors import OptionError, UnsupportedError, is_finite_number, require_choice
+from pystanslab.design.new_data import encode_new, known_groups
+from pystanslab.errors import (
+    OptionError,
+    UnsupportedError,
+    is_finite_number,
+    require_choice,
+    require_switch,
+)
 from pystanslab.inference.estimates import Estimates, conditional_effects, read_estimates
 from pystanslab.inference.mode import Mode
 from pystanslab.report.fit_text import describe
@@ -116,13 +121,11 @@ class Fit:
         if se_fit:
             self._refuse("Prediction standard errors")
         require_choice("scale", scale, ("response", "link"))
+        require_switch("group_effects", group_effects)
         require_choice("dpar", dpar, design.fixed)
         frame, fixed = design.frame, design.fixed[dpar]
         if new_data is not None:
-            frame = new_frame(design, new_data, dpar, with_groups=bool(group_effects))
-            fixed = encode(
-                fixed.encoding, design.formula.dpars[dpar], frame, design.formula.variables
-            )
+            frame, fixed = encode_new(design, new_data, dpar, with_groups=group_effects)
         eta = fixed.offset + fixed.matrix @ self._estimates.coefficients[dpar]
         for component in design.components if group_effects and dpar == "mu" else ():
             effects = np.append(self._effects[component.name]["effect"], 0.0)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from pystanslab.arrays import residuals
 from pystanslab.design.build import Design
 from pystanslab.design.components import Component
 from pystanslab.design.fixed import Fixed
-from pystanslab.design.identify import residuals
 from pystanslab.errors import OptionError, UnsupportedError, listing
 from pystanslab.report.fit import Fit
 

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pystanslab.arrays import Floats
+from pystanslab.arrays import Floats, residuals
 from pystanslab.design.build import Design
-from pystanslab.design.identify import residuals
 from pystanslab.priors.distributions import HalfStudentT
 from pystanslab.priors.placement import ScalePrior
 

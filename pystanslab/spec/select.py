@@ -36,7 +36,7 @@ def find_columns(design: Design, prior: CoefPrior) -> list[int]:
 def find_component(design: Design, name: str) -> str:
     names = [component.name for component in design.components]
     for candidate in names:
-        if _spelling(candidate) in (_spelling(name), _spelling(f"1|{name}")):
+        if _spelling(name) in map(_spelling, (candidate, f"({candidate})", candidate[2:])):
             return candidate
     raise PriorError(f"There is no variance component {name!r}. {suggestion(name, names)}")
 
@@ -45,7 +45,8 @@ def _match(name: str, valid: Iterable[str], kind: str) -> str:
     options = list(valid)
     if name in options:
         return name
-    alike = [option for option in options if _spelling(option) == _spelling(name)]
+    parts = sorted(_spelling(name).split(":"))  # f:x is x:f
+    alike = [option for option in options if sorted(_spelling(option).split(":")) == parts]
     if len(alike) != 1:
         raise PriorError(f"There is no {kind} named {name!r}. {suggestion(name, options)}")
     return alike[0]
@@ -54,4 +55,5 @@ def _match(name: str, valid: Iterable[str], kind: str) -> str:
 def _spelling(name: str) -> str:
     """formulaic respells code, so `I(x^2)` has to find `I(x ** 2)`."""
     plain = "".join(name.split()).replace("**", "^").replace("`", "")
+    plain = plain.replace('"', "'").replace("as.factor(", "factor(")
     return INTERCEPT if plain == "(Intercept)" else plain
