@@ -1,0 +1,29 @@
+// Written by pystanslab. The target integrates to the marginal likelihood.
+data {
+  int<lower=1> K_mu;  // coefficients of mu
+  vector[K_mu] centre_mu;  // a rough estimate
+  matrix[K_mu, K_mu] basis_mu;  // upper triangular
+  int<lower=1> K_normal_mu;  // coefficients with a Normal prior
+  array[K_normal_mu] int normal_mu_at;  // which ones
+  vector[K_normal_mu] normal_mu_mean;  // each one's mean
+  vector[K_normal_mu] normal_mu_sd;  // each one's sd
+  int<lower=1> N;  // rows
+  vector[N] base_mu;  // offset + X * centre_mu
+  matrix[N, K_mu] W_mu;  // X * basis_mu
+  vector[N] y;  // counts
+  real constant;  // minus the sum of their log factorials
+}
+parameters {
+  vector[K_mu] z_mu;  // centred, scaled coefficients
+}
+transformed parameters {
+  vector[K_mu] b_mu = centre_mu + basis_mu * z_mu;  // coefficients
+}
+model {
+  // Priors, with every constant kept
+  target += normal_lpdf(b_mu[normal_mu_at] | normal_mu_mean, normal_mu_sd);
+  target += sum(log(diagonal(basis_mu)));  // Jacobian
+  // Likelihood
+  vector[N] eta = base_mu + W_mu * z_mu;
+  target += constant + dot_product(y, eta) - sum(exp(eta));
+}

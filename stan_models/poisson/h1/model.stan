@@ -1,0 +1,89 @@
+// Written by pystanslab. The target integrates to the marginal likelihood.
+functions {
+  // Sums over the rows of each group. Rows are sorted by group, and group g has rows
+  // start[g] to start[g + 1] - 1.
+  vector group_sum(vector x, array[] int start) {
+    int N = rows(x);
+    return csr_matrix_times_vector(size(start) - 1, N, rep_vector(1, N),
+                                   linspaced_int_array(N, 1, N), start, x);
+  }
+
+  // The part of each group's log-likelihood that depends on its effect u. It needs only the
+  // group's total count, and the log of its total expected count at u = 0 (level). It is measured
+  // from its value near the top (guess), so that large counts lose no precision.
+  vector group_log_lik(vector u, vector level, vector total, vector guess) {
+    return total .* (level + u - guess) - exp(guess) .* expm1(fmin(level + u - guess, 300));
+  }
+
+  // Its first derivative in u, and minus its second.
+  matrix group_slopes(vector u, vector level, vector total, vector guess) {
+    vector[rows(u)] expected = exp(fmin(level + u, 300));
+    return append_col(total - expected, expected);
+  }
+}
+data {
+  int<lower=1> K_mu;  // coefficients of mu
+  vector[K_mu] centre_mu;  // a rough estimate
+  matrix[K_mu, K_mu] basis_mu;  // upper triangular
+  real<lower=0> tau_unit;  // keeps w_tau near 0
+  real tau_prior_scale;  // of its HalfNormal prior
+  int<lower=1> K_normal_mu;  // coefficients with a Normal prior
+  array[K_normal_mu] int normal_mu_at;  // which ones
+  vector[K_normal_mu] normal_mu_mean;  // each one's mean
+  vector[K_normal_mu] normal_mu_sd;  // each one's sd
+  int<lower=1> N;  // rows
+  vector[N] base_mu;  // offset + X * centre_mu
+  matrix[N, K_mu] W_mu;  // X * basis_mu
+  vector[N] y;  // counts
+  real constant;  // minus the sum of their log factorials
+  int<lower=1> G;  // groups
+  array[N] int group;  // each row's group, in rising order
+  array[G + 1] int start;  // each group's first row
+  vector[G] guess;  // link of each group's own mean or total
+  vector[G] guess_precision;  // its rough precision
+  vector[G] total;  // each group's count
+  int<lower=1> newton_steps;  // towards each group's mode
+  int<lower=1> Q;  // quadrature nodes
+  vector[Q] node;  // in conditional SDs from the mode
+  vector[Q] log_weight;  // includes the normal's 1 / sqrt(2 pi)
+}
+parameters {
+  vector[K_mu] z_mu;  // centred, scaled coefficients
+  real w_tau;  // tau on a log scale
+}
+transformed parameters {
+  vector[K_mu] b_mu = centre_mu + basis_mu * z_mu;  // coefficients
+  real log_x_tau = log(tau_unit) + w_tau;
+  real x_tau = exp(log_x_tau);  // tau, which the prior describes
+  real tau = x_tau;
+}
+model {
+  // Priors, with every constant kept
+  target += normal_lpdf(b_mu[normal_mu_at] | normal_mu_mean, normal_mu_sd);
+  target += sum(log(diagonal(basis_mu)));  // Jacobian
+  target += normal_lpdf(x_tau | 0, tau_prior_scale) + log(2);  // HalfNormal
+  target += log_x_tau;  // Jacobian
+  // Likelihood, with each group's effect integrated out by adaptive quadrature
+  vector[N] eta = base_mu + W_mu * z_mu;
+  vector[G] level = log(group_sum(exp(eta), start));
+  // Each effect is tau * v, with v standard normal. Find the mode and curvature in v.
+  vector[G] curvature = 1 + square(tau) * guess_precision;
+  vector[G] mode = tau * guess_precision .* (guess - level) ./ curvature;
+  for (i in 1 : newton_steps) {
+    matrix[G, 2] slopes = group_slopes(tau * mode, level, total, guess);
+    curvature = 1 + square(tau) * slopes[ : , 2];
+    vector[G] move = (tau * slopes[ : , 1] - mode) ./ curvature;
+    mode += move .* inv_sqrt(1 + square(0.5 * tau * move));  // full steps can diverge
+  }
+  vector[G] spread = inv_sqrt(curvature);
+  matrix[G, Q] term;
+  for (q in 1 : Q) {
+    term[ : , q] = log_weight[q] - 0.5 * square(mode + spread * node[q])
+      + group_log_lik(tau * mode + tau * spread * node[q], level, total, guess);
+  }
+  for (g in 1 : G) {
+    target += log_sum_exp(term[g]);
+  }
+  target += sum(log(spread));
+  target += constant + dot_product(y, eta) + dot_product(total, guess - level) - sum(exp(guess));
+}

@@ -1,0 +1,150 @@
+"""Every kind of generated program has the same value and gradient on both engines."""
+
+import json
+import logging
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import all_coefs, simulate, targets
+
+import pystanslab as psl
+from pystanslab.engines import cmdstan
+from pystanslab.engines.density import Density
+from pystanslab.program.fragments import Parameter, Program
+
+ROOT = Path(__file__).parent.parent
+MIXED_PRIORS = [
+    psl.coef_prior(psl.StudentT(3, 0, 1), "x"),
+    psl.coef_prior(psl.Cauchy(0, 1), "f[T.b]"),
+    psl.coef_prior(psl.Ridge(2), "f[T.c]"),
+]
+
+# Between them these hold every likelihood with and without groups, and every prior.
+KINDS = {
+    "gaussian": ("gaussian", None, [], [
+        psl.dpar_prior(psl.Exponential(1), "sigma"),
+        psl.variance_prior(psl.InverseGamma(1, 1), "g", relative=True),
+    ]),
+    "finite": ("gaussian", None, [], [
+        psl.dpar_prior(psl.LogNormal(0, 1), "sigma"), psl.sd_prior(psl.Discrete([1], [1]), "g"),
+    ]),
+    "sigma formula": ("gaussian", None, ["sigma ~ x"], [psl.sd_prior(psl.Uniform(0, 3), "g")]),
+    "logit": ("binomial", "logit", [], [*MIXED_PRIORS, psl.sd_prior(psl.HalfNormal(1), "g")]),
+    "probit": ("binomial", "probit", [], [psl.variance_prior(psl.LogLogistic(1, 2), "g")]),
+    "cloglog": ("binomial", "cloglog", [], [psl.sd_prior(psl.Gamma(2, 2), "g")]),
+    "poisson": ("poisson", None, [], [all_coefs(psl.Normal(0, 1))]),
+}  # fmt: skip
+
+
+def kind_of_model(kind):
+    family, link, more, priors = KINDS[kind]
+    formula, data = ["y ~ x + f + offset(o) + (1 | g)", *more], simulate(1, family, groups=30)
+    return psl.Model(formula, data, family=family, link=link, priors=priors)
+
+
+def assert_engines_agree(program, data=None):
+    compiled, embedded = cmdstan.executable(program.code), Density(program)
+    for point in np.random.default_rng(1).normal(size=(3, program.dimension)):
+        row = compiled.log_prob(program.named(point), data or program.data, sig_figs=18).iloc[0]
+        value, gradient = embedded.value_and_gradient(point)
+        assert value == pytest.approx(row.iloc[0], rel=1e-11)
+        assert embedded.value(point) == pytest.approx(value, rel=1e-13)
+        np.testing.assert_allclose(gradient, row.iloc[1:], rtol=1e-8, atol=1e-9)
+
+
+@pytest.mark.cmdstan
+@pytest.mark.parametrize("kind", KINDS)
+def test_value_and_gradient(kind):
+    null, full = targets(kind_of_model(kind))
+    for target, rung in ((null, 0), (full, 0), (full, 4)):
+        assert_engines_agree(target.program(rung))
+
+
+@pytest.mark.cmdstan
+@pytest.mark.parametrize("kind", ["gaussian", "logit"])
+def test_fits_agree(kind, caplog):
+    model, scratch = kind_of_model(kind), Path(tempfile.gettempdir())
+    with caplog.at_level(logging.DEBUG, "cmdstanpy"):
+        first, second = model.fit(), model.fit(engine="embedded")
+    assert not [record for record in caplog.records if record.name == "cmdstanpy"]
+    assert not list(scratch.glob("tmp*/model_*/*.csv"))
+    assert (first.engine, second.engine) == ("cmdstan", "embedded")
+    assert first.objective == pytest.approx(second.objective, abs=1e-8)
+    assert first.sds == pytest.approx(second.sds, abs=1e-6)
+    for dpar, values in first.coefficients.items():
+        assert values == pytest.approx(second.coefficients[dpar], abs=1e-6)
+    assert_engines_agree(first._mode.target.program(0))
+
+
+@pytest.mark.cmdstan
+def test_an_export_runs_on_cmdstan(tmp_path):
+    model = kind_of_model("poisson")
+    entry = json.loads((model.export(tmp_path) / "manifest.json").read_text())["hypotheses"][1]
+    data = tmp_path / entry["runs"][0]["data"]
+    code = (tmp_path / entry["program"]).read_text()
+    program = replace(targets(model)[1].program(0), code=code, data=json.loads(data.read_text()))
+    assert_engines_agree(program, data)
+
+
+@pytest.mark.cmdstan
+def test_simultaneous_compiles_share_one_executable(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYSTANSLAB_CACHE", str(tmp_path))
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(cmdstan.executable, ["parameters { real x; }"] * 2)
+    assert first.exe_file == second.exe_file
+    assert [path for path in tmp_path.iterdir() if path.suffix != ".lock"] == [Path(first.exe_file)]
+
+
+@pytest.mark.parametrize("call", ["fit", "sample", "test_zero"])
+def test_missing_cmdstan_says_how_to_install_it(call):
+    with pytest.raises(psl.EngineError, match="conda install -c conda-forge cmdstan"):
+        getattr(kind_of_model("poisson"), call)(engine="cmdstan")
+
+
+def test_auto_needs_no_cmdstan():
+    assert kind_of_model("poisson").fit().engine == "embedded"
+
+
+def test_export_writes_each_point_of_a_finite_slab(tmp_path):
+    slab = psl.sd_prior(psl.Discrete([1, 2], [0.3, 0.7]), "g")
+    model = psl.Model("y ~ x + (1 | g)", simulate(1), priors=[slab])
+    null, full = json.loads((model.export(tmp_path) / "manifest.json").read_text())["hypotheses"]
+    assert (null["present"], full["present"]) == ([], ["1|g"])
+    assert (tmp_path / full["program"]).read_text() == model.stan_code()
+    assert [run["weight"] for run in full["runs"]] == [0.3, 0.7]
+    assert [json.loads((tmp_path / r["data"]).read_text())["x_tau"] for r in full["runs"]] == [1, 2]
+
+
+def test_export_never_overwrites_other_content(tmp_path):
+    model = kind_of_model("gaussian")
+    model.export(tmp_path)
+    model.export(tmp_path)
+    (tmp_path / "h1" / "model.stan").write_text("my edits")
+    with pytest.raises(psl.OptionError, match="exists and differs"):
+        model.export(tmp_path)
+    assert (tmp_path / "h1" / "model.stan").read_text() == "my edits"
+
+
+def test_committed_stan_models_are_current(tmp_path):
+    """If this fails, run scripts/write_stan_models.py."""
+    subprocess.run([sys.executable, ROOT / "scripts/write_stan_models.py", tmp_path], check=True)
+    fresh = sorted(path.relative_to(tmp_path) for path in tmp_path.glob("*/h*"))
+    committed = ROOT / "stan_models"
+    assert fresh == sorted(path.relative_to(committed) for path in committed.glob("*/h*"))
+    for folder in fresh:
+        codes, values = [], []
+        for path in (tmp_path / folder, committed / folder):
+            codes.append((path / "model.stan").read_text())
+            data = json.loads((path / "data.json").read_text())
+            size = data["K_mu"] + data.get("K_sigma", 0) + ("tau_unit" in data)
+            # The data may differ by rounding between machines, so compare what they give.
+            density = Density(Program(codes[-1], data, (Parameter("all", "", size),)))
+            values.append(density.value(np.full(size, 0.3)))
+        assert codes[0] == codes[1]
+        assert values[0] == pytest.approx(values[1], rel=1e-9)

@@ -1,0 +1,85 @@
+"""Independent answers, from SciPy and brute force. Nothing here uses pystanslab."""
+
+import numpy as np
+from scipy import special, stats
+
+INVERSE_LINKS = {
+    "logit": special.expit,
+    "probit": special.ndtr,
+    "cloglog": lambda eta: -np.expm1(-np.exp(np.minimum(eta, 50))),
+}
+EFFECT_GRID = np.linspace(-9, 9, 3601)
+
+
+def dense_normal(y, mean, sigma, tau, groups):
+    same_group = np.equal.outer(np.asarray(groups), np.asarray(groups))
+    covariance = np.diag(np.broadcast_to(sigma**2, len(y))) + tau**2 * same_group
+    return stats.multivariate_normal(mean, covariance).logpdf(y)
+
+
+def count_log_pmf(link, trials=1):
+    """As a function of y and eta."""
+    if link == "log":
+        return lambda y, eta: stats.poisson.logpmf(y, np.exp(np.minimum(eta, 50)))
+    return lambda y, eta: stats.binom.logpmf(y, trials, INVERSE_LINKS[link](eta))
+
+
+def effect_log_weights(log_pmf, y, eta, tau, grid=EFFECT_GRID):
+    """One group's joint density with each standardised effect on the grid, times the spacing."""
+    given = log_pmf(np.asarray(y)[:, None], np.asarray(eta)[:, None] + tau * grid).sum(axis=0)
+    return given + stats.norm.logpdf(grid) + np.log(grid[1] - grid[0])
+
+
+def marginal_log_lik(log_pmf, y, eta, tau, groups, grid=EFFECT_GRID):
+    y, eta, groups = np.asarray(y), np.asarray(eta), np.asarray(groups)
+    return sum(
+        special.logsumexp(effect_log_weights(log_pmf, y[groups == g], eta[groups == g], tau, grid))
+        for g in np.unique(groups)
+    )
+
+
+def log_scale_grid(dist, power=1, points=400):
+    """SDs and their log weights, for a SciPy distribution of SD ** power.
+
+    Each cell gets its exact probability, and the first takes in all that lies below it.
+    """
+    lowest, highest = np.clip([dist.ppf(1e-12), dist.isf(1e-12)], 1e-3**power, 1e5**power)
+    edges = np.geomspace(lowest, highest, points + 1)
+    masses = np.where(dist.cdf(edges[1:]) < 0.5, np.diff(dist.cdf(edges)), -np.diff(dist.sf(edges)))
+    masses[0] += dist.cdf(lowest)
+    with np.errstate(divide="ignore"):
+        return np.sqrt(edges[1:] * edges[:-1]) ** (1 / power), np.log(masses)
+
+
+NO_COMPONENT = np.zeros(1), np.zeros(1)
+
+
+def gaussian_evidence(y, x, groups, mean, covariance, sigmas, taus, relative=False):
+    """Coefficients in closed form, and sigma and tau on grids of (values, log weights)."""
+    same_group = np.equal.outer(np.asarray(groups), np.asarray(groups)).astype(float)
+    levels, axes = np.linalg.eigh(same_group)
+    residual, loading = axes.T @ (y - x @ mean), axes.T @ x @ np.linalg.cholesky(covariance)
+    terms = []
+    for sigma, log_weight in zip(*sigmas, strict=True):
+        tau = taus[0] * (sigma if relative else 1)
+        precision = 1 / (sigma**2 + np.outer(tau**2, levels.round()))
+        inner = np.eye(len(mean)) + np.einsum("tn,ni,nj->tij", precision, loading, loading)
+        pull = (precision * residual) @ loading
+        explained = np.sum(pull * np.linalg.solve(inner, pull[..., None])[..., 0], axis=1)
+        log_det = np.linalg.slogdet(inner)[1] - np.log(precision / (2 * np.pi)).sum(axis=1)
+        log_lik = -0.5 * (log_det + precision @ residual**2 - explained)
+        terms.append(log_weight + special.logsumexp(log_lik + taus[1]))
+    return special.logsumexp(terms)
+
+
+def intercept_only_evidence(log_pmf, y, offset, groups, intercept, taus):
+    """`intercept` is a SciPy distribution."""
+    values, grid = np.linspace(-6, 6, 49), np.linspace(-6, 6, 81)
+    terms = [
+        log_weight
+        + intercept.logpdf(b)
+        + marginal_log_lik(log_pmf, y, offset + b, tau, groups, grid)
+        for b in values
+        for tau, log_weight in zip(*taus, strict=True)
+    ]
+    return special.logsumexp(terms) + np.log(values[1] - values[0])
