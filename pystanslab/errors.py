@@ -1,4 +1,4 @@
-"""The package's errors and warnings, and the phrases their messages share."""
+"""The package's errors and warnings, and the argument checks that raise them."""
 
 import difflib
 import inspect
@@ -6,6 +6,7 @@ import math
 import numbers
 import warnings
 from collections.abc import Collection, Iterable
+from typing import Any
 
 
 class PystanslabError(Exception):
@@ -81,6 +82,11 @@ def require_integer(argument: str, value: object, least: int) -> None:
 def require_switch(argument: str, value: object) -> None:
     if value not in (True, False):
         raise OptionError(f"{argument} must be True or False, not {value!r}.")
+
+
+def one_or_many(given: object) -> list[Any]:
+    """An argument that may be a single item or a collection of them."""
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
 def is_finite_number(value: object) -> bool:

@@ -12,6 +12,7 @@ from pystanslab.design.build import build_design
 from pystanslab.errors import UnsupportedError, listing, require_choice, require_integer, warn
 from pystanslab.families import find_family
 from pystanslab.inference.comparison import compare
+from pystanslab.inference.estimates import read_estimates
 from pystanslab.inference.mode import find_mode
 from pystanslab.inference.settings import Settings, choose_seed
 from pystanslab.inference.targets import build_targets
@@ -94,7 +95,8 @@ class Model:
         """The mode of the marginal likelihood times the priors given: MAP, or with none, ML."""
         _refuse("fit()", unsupported)
         with progress_display(progress) as display:
-            return Fit(self._spec, find_mode(self._spec, engine, display))
+            mode = find_mode(self._spec, engine, display)
+        return Fit(self._spec, mode, read_estimates(mode))
 
     def sample(
         self,

@@ -103,7 +103,7 @@ def test_survey_covers_a_funnel_with_a_long_tail():
         slope = tau * (x**2 / (1 + tau) ** 3 - 1 / (1 + tau)) - tau**2 / 25 + 1
         return value, np.array([-x / (1 + tau) ** 2, slope])
 
-    proposal = survey(target, [np.ones(2)], [1]).proposal
+    proposal = survey(target, [climb(target, np.ones(2), np.eye(2), [1])], [1]).proposal
     points = proposal.draw(3000, np.random.default_rng(7))
     draws = weigh(lambda xs: np.array([target(x)[0] for x in xs]), proposal, points)
     assert draws.efficiency > 0.85

@@ -74,6 +74,7 @@ def test_a_spent_budget_reports_the_error_reached(model):
         ({"non_finite": 11}, "not finite"),
         ({"bridge_converged": False}, "bridge"),
         ({"missed_mass": True}, "missed"),
+        ({"modes_listed": False}, "too many modes"),
         ({"pareto_k": 0.8, "largest_weight": 50}, "Pareto"),
         ({"integration_error": 0.05}, "Quadrature"),
     ],

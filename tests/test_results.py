@@ -7,6 +7,7 @@ import re
 import signal
 import subprocess
 import sys
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import arviz_stats
@@ -176,3 +177,12 @@ def test_a_long_run_shows_progress_and_stops_on_ctrl_c(sampler):
             assert b"KeyboardInterrupt" in process.communicate(timeout=30)[1]
         finally:
             process.kill()
+
+
+def test_threads_leave_the_warning_filters_alone():
+    model = psl.Model("y ~ x + (1 | g)", simulate(1))
+    model.test_zero(seed=1)  # imports may add filters
+    before = list(warnings.filters)
+    with ThreadPoolExecutor(2) as pool:
+        assert all(pool.map(lambda seed: model.test_zero(seed=seed).reliable, range(8)))
+    assert warnings.filters == before

@@ -17,6 +17,12 @@ def test_a_prior_on_the_intercept_does_not_help():
         fit("y ~ x", SEPARATED, psl.coef_prior(psl.Normal(0, 1), "Intercept"))
 
 
+def test_only_the_coefficients_that_need_a_prior_are_named():
+    data = simulate(1, groups=12).assign(y=lambda d: d.x > 0)
+    with pytest.raises(psl.FitError, match=r"coef=\['x'\]"):
+        fit("y ~ x + o + f", data)
+
+
 def test_a_prior_on_the_slope_gives_a_finite_map():
     slope = fit("y ~ x", SEPARATED, psl.coef_prior(psl.Ridge(1), "x")).coefficients["mu"]["x"]
     assert slope == pytest.approx(2 / (1 + np.exp(slope)) + 4 / (1 + np.exp(2 * slope)))

@@ -43,7 +43,8 @@ def log_scale_grid(dist, power=1, points=400):
 
     Each cell gets its exact probability, and the first takes in all that lies below it.
     """
-    lowest, highest = np.clip([dist.ppf(1e-12), dist.isf(1e-12)], 1e-3**power, 1e5**power)
+    with np.errstate(divide="ignore"):
+        lowest, highest = np.clip([dist.ppf(1e-12), dist.isf(1e-12)], 1e-3**power, 1e5**power)
     edges = np.geomspace(lowest, highest, points + 1)
     masses = np.where(dist.cdf(edges[1:]) < 0.5, np.diff(dist.cdf(edges)), -np.diff(dist.sf(edges)))
     masses[0] += dist.cdf(lowest)

@@ -85,5 +85,6 @@ class Density:
                 return
         raise EngineError(
             "Stan's gradient disagrees with differences of its log density, so no result can be "
-            "trusted. Please report this, with the files from model.export()."
+            "trusted. Check that any offset is on the link scale, as in offset(log(time)). If it "
+            "is, please report this, with model.stan_code()."
         )

@@ -1,7 +1,6 @@
 """ArviZ's diagnostics on plain arrays. It is slow to import, so it is loaded on first use."""
 
 import math
-import warnings
 from typing import Any
 
 import numpy as np
@@ -12,8 +11,7 @@ from pystanslab.arrays import Floats
 def _statistic(name: str, values: Floats, **options: Any) -> Any:
     from arviz_stats.base import array_stats
 
-    with warnings.catch_warnings(), np.errstate(all="ignore"):
-        warnings.simplefilter("ignore")  # we judge the values ourselves
+    with np.errstate(all="ignore"):  # stuck chains give NaN, which the callers judge
         return getattr(array_stats, name)(values, **options)
 
 

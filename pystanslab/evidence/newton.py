@@ -1,5 +1,6 @@
 """Damped Newton ascent, with curvature from differences of the gradient."""
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -21,6 +22,12 @@ class Peak:
     value: float
     root: Floats  # root @ root.T is the inverse of minus the Hessian, within the free directions
     converged: bool  # the gradient vanishes, and the curvature is that of a maximum
+
+    @functools.cached_property
+    def log_mass(self) -> float:
+        """Laplace's estimate of the mass in the directions that were free."""
+        widths = np.maximum(np.linalg.svd(self.root, compute_uv=False), 1e-300)
+        return self.value + float(np.log(np.sqrt(2 * np.pi) * widths).sum())
 
 
 def climb(

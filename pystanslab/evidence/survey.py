@@ -1,4 +1,4 @@
-"""Mapping a posterior before any draws: its modes, and its ridge along each log scale.
+"""Mapping a posterior before any draws: its ridge along each log scale, through each mode.
 
 A normal at the mode misses the long tail of log τ towards zero, and the way that an intercept's
 spread grows with τ. So we walk along each log scale, maximise over the other parameters at every
@@ -18,7 +18,8 @@ from pystanslab.evidence.mixture import Mixture, blend
 from pystanslab.evidence.newton import Peak, ValueAndGradient, climb
 
 _DEPTH = 9.0  # a walk ends this many nats below its top
-_MINOR_MODE = 15.0  # a mode this many nats lighter than the best is left out
+MINOR_MODE = 15.0  # a mode this many nats lighter than the best is left out
+_COVERED = 1.0  # a peak at most this many nats above an earlier region is a part of it
 _STRIDE = 0.7  # in local SDs
 _OVERLAP = 0.55  # a component's SD along the ridge, in strides
 _MAX_STOPS = 60  # in each direction
@@ -32,20 +33,17 @@ class Survey:
     is_awkward: bool  # it has separate modes, or a coefficient with a long tail
 
 
-def survey(
-    target: ValueAndGradient, starts: Sequence[Floats], log_axes: Sequence[int]
-) -> Survey | None:
-    """None if the density is not finite at any start."""
-    everywhere = np.eye(len(starts[0]))
-    found = [peak for start in starts if (peak := climb(target, start, everywhere, log_axes))]
-    if not found:
-        return None
-    peaks = sorted(found, key=_log_mass, reverse=True)
-    peaks = [peak for peak in peaks if _log_mass(peak) > _log_mass(peaks[0]) - _MINOR_MODE]
+def survey(target: ValueAndGradient, found: Sequence[Peak], log_axes: Sequence[int]) -> Survey:
+    """From the peaks found, the heaviest first."""
+    peaks = [peak for peak in found if peak.log_mass > found[0].log_mass - MINOR_MODE]
     regions: list[Mixture] = []
-    log_masses, long_tailed = [], False
+    log_masses: list[float] = []
+    long_tailed = False
     for peak in peaks:
-        if any(region.squared_distances(peak.point[None]).min() < 4 for region in regions):
+        heights = [
+            m + r.log_density(peak.point[None])[0] for r, m in zip(regions, log_masses, strict=True)
+        ]
+        if peak.value < max(heights, default=-math.inf) + _COVERED:
             continue
         tails = _long_tails(target, peak, log_axes)
         region, log_mass = _region(target, peak, [*log_axes, *tails], log_axes)
@@ -53,7 +51,8 @@ def survey(
         log_masses.append(log_mass)
         long_tailed |= bool(tails)
     apart = _laplace(peaks[0]).squared_distances(np.array([peak.point for peak in peaks])) > 4
-    return Survey(blend(regions, special.softmax(log_masses)), long_tailed or bool(apart.any()))
+    awkward = long_tailed or len(regions) > 1 or bool(apart.any())
+    return Survey(blend(regions, special.softmax(log_masses)), awkward)
 
 
 def _laplace(peak: Peak) -> Mixture:
@@ -66,7 +65,7 @@ def _region(
     """The walks through one peak as a mixture, and its log mass."""
     walks = {axis: walk for axis in axes if (walk := _walk(target, peak, axis, log_axes))}
     if not walks:
-        return _laplace(peak), _log_mass(peak)
+        return _laplace(peak), peak.log_mass
     mixtures = {axis: mixture for axis, (mixture, _) in walks.items()}
     masses = [mass for _, mass in walks.values()]
     tail_axis = max(
@@ -107,12 +106,6 @@ def _long_tails(target: ValueAndGradient, peak: Peak, log_axes: Sequence[int]) -
     return tails[:_MAX_TAIL_WALKS]
 
 
-def _log_mass(peak: Peak) -> float:
-    """Laplace's estimate of the mass in the directions that were free."""
-    widths = np.linalg.svd(peak.root, compute_uv=False)
-    return peak.value + float(np.log(np.sqrt(2 * np.pi) * np.maximum(widths, 1e-300)).sum())
-
-
 def _walk(
     target: ValueAndGradient, peak: Peak, axis: int, log_axes: Sequence[int]
 ) -> tuple[Mixture, float] | None:
@@ -134,7 +127,7 @@ def _walk(
     roots = [
         np.column_stack([s.root, _OVERLAP * move]) for s, move in zip(stops, moves, strict=True)
     ]
-    masses = np.array([_log_mass(stop) for stop in stops]) + np.log(moves[:, axis])
+    masses = np.array([stop.log_mass for stop in stops]) + np.log(moves[:, axis])
     ridge = Mixture(means, np.array(roots), special.softmax(masses))
     return ridge, float(special.logsumexp(masses))
 
@@ -148,16 +141,18 @@ def _stops(
     log_axes: Sequence[int],
 ) -> list[Peak]:
     stops: list[Peak] = []
-    last, slope, previous = first, 0.0, 0.0
-    top = _log_mass(first) + math.log(abs(stride))
+    last, slope, previous, shortest = first, 0.0, 0.0, 1e-4 * abs(stride)
+    top = first.log_mass + math.log(abs(stride))
     for _ in range(_MAX_STOPS):
         start = last.point + stride * tangent
         stop = climb(target, start, last.root, log_axes, tolerance=0.05, iterations=20)
-        if stop is None or (rise := _log_mass(stop) - _log_mass(last)) < -6:  # a cliff
+        if stop is None or (rise := stop.log_mass - last.log_mass) < -6:  # a cliff
             stride /= 2
+            if abs(stride) < shortest:
+                break
             continue
         stops.append(stop)
-        mass = _log_mass(stop) + math.log(abs(stride))
+        mass = stop.log_mass + math.log(abs(stride))
         top = max(top, mass)
         if mass < top - _DEPTH:
             break

@@ -1,9 +1,12 @@
 """Checking numerical integration against a finer rule, where the posterior lies."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from pystanslab.arrays import Floats
 from pystanslab.engines.density import Density
+from pystanslab.evidence.newton import Peak
 from pystanslab.inference.targets import Target
 from pystanslab.progress import Progress
 
@@ -38,6 +41,18 @@ class Ladder:
             self._densities.pop(rung, None)
             rung += 1
         return rung
+
+    def rung_to_rank(
+        self, rung: int, peaks: Sequence[Peak], margin: float, tolerance: float
+    ) -> int:
+        """A rung that is accurate at each peak that might be within `margin` of the best."""
+        best = max(peak.value for peak in peaks)
+        rivals = [
+            peak.point[None]
+            for peak in peaks
+            if peak.value + 3 * self.error(rung, peak.point[None]) > best - margin
+        ]
+        return max(self.sufficient_rung(rung, rival, tolerance) for rival in rivals)
 
     def _representatives(self, draws: Floats) -> tuple[Floats, Floats]:
         """Quadrature is at its worst where tau is large, so look most closely there."""

@@ -1,4 +1,4 @@
-"""Whether a run can be trusted. Every threshold is here."""
+"""Whether a run can be trusted."""
 
 import math
 from collections.abc import Sequence
@@ -40,6 +40,7 @@ class Diagnostics:
     non_finite: int = 0
     bridge_converged: bool = True
     missed_mass: bool = False
+    modes_listed: bool = True
     integration: str = "exact"
     integration_error: float = 0.0
 
@@ -74,6 +75,11 @@ class Diagnostics:
     @property
     def problems(self) -> list[str]:
         found = self.faults + self.shortfalls
+        if not self.modes_listed:
+            found.append(
+                "The posterior has too many modes to list, as when several coefficients have "
+                "narrow, heavy-tailed priors. Widen them, or use Normal."
+            )
         if self.integration_error > MAX_INTEGRATION_ERROR:
             found.append(
                 f"Quadrature is off by {self.integration_error:.2g} at its finest, as happens "

@@ -6,6 +6,7 @@ import numpy as np
 
 from pystanslab.arrays import Floats
 from pystanslab.engines.density import Density
+from pystanslab.errors import FitError
 from pystanslab.inference.mode import Mode
 
 _VANISHED = 1e-40  # what an SD held at the edge 0 comes to, at most
@@ -26,7 +27,7 @@ def read_estimates(mode: Mode) -> Estimates:
     slopes: dict[tuple[str, str], Floats] = {}  # how each moves along the columns of root
     for dpar, coordinates in target.parameters.coordinates.items():
         place = positions.get(f"z_{dpar}", slice(0))
-        coefficients[dpar] = coordinates.centre + coordinates.basis @ point[place]
+        coefficients[dpar] = coordinates.coefficients(point[place])
         labels = [(dpar, name) for name in design.fixed[dpar].names]
         slopes.update(zip(labels, coordinates.basis @ root[place], strict=True))
     steps = 1e-5 / np.maximum(np.abs(root).max(axis=0, initial=0), 1)
@@ -35,6 +36,8 @@ def read_estimates(mode: Mode) -> Estimates:
     values = Density(target.transform).outputs(nearby, [s.name for s in scales.values()])
     for name, scale in scales.items():
         value = values[scale.name][:, 0]
+        if not value.all():
+            raise FitError(f"The mode of {name!r} is too near 0 to compute. Narrow its prior.")
         ahead, behind = np.log(value[1:]).reshape(2, -1)
         if name in design.fixed:
             coefficients[name], label = np.log(value[:1]), (name, design.fixed[name].names[0])

@@ -9,12 +9,11 @@ import numpy as np
 from pystanslab.arrays import Floats
 from pystanslab.engines.engine import Engine, NutsState
 from pystanslab.evidence.bridge import bridge
-from pystanslab.evidence.importance import Weighted, weigh
+from pystanslab.evidence.importance import weigh
 from pystanslab.evidence.odds import Estimate
-from pystanslab.evidence.survey import Survey
 from pystanslab.inference.accuracy import Ladder
 from pystanslab.inference.diagnostics import MIN_ESS, Diagnostics, diagnose
-from pystanslab.inference.explore import explore, not_finite
+from pystanslab.inference.explore import Exploration, explore, not_finite
 from pystanslab.inference.samplers import IndependenceSampler, NutsSampler, Sampler
 from pystanslab.inference.settings import Settings
 from pystanslab.inference.targets import Target
@@ -83,30 +82,28 @@ def _evaluated(job: _Job, rung: int) -> Posterior:
 
 def _sampled(job: _Job, rung: int) -> Posterior:
     """From the first sampler that passes every check, or else the one that fails fewest."""
-    rung, surveyed, pilot = explore(job.ladder, rung, job.settings.integration_tolerance, job.rng)
+    explored = explore(job.ladder, rung, job.settings.integration_tolerance, job.rng)
     attempts = []
-    for sampler in _samplers(job, rung, surveyed, pilot):
-        attempts.append(_draw_enough(job, rung, sampler))
+    for sampler in _samplers(job, explored):
+        attempts.append(_draw_enough(job, explored.rung, sampler))
         too_few_for_any = job.settings.chains * job.settings.max_draws < MIN_ESS
         if too_few_for_any or not attempts[-1].diagnostics.problems:
             break
-    return min(attempts, key=lambda each: (len(each.diagnostics.problems), each.evidence.error))
+    best = min(attempts, key=lambda each: (len(each.diagnostics.problems), each.evidence.error))
+    return replace(best, diagnostics=replace(best.diagnostics, modes_listed=explored.modes_listed))
 
 
-def _samplers(job: _Job, rung: int, surveyed: Survey, pilot: Weighted) -> Iterator[Sampler]:
+def _samplers(job: _Job, explored: Exploration) -> Iterator[Sampler]:
+    rung, proposal, pilot = explored.rung, explored.proposal, explored.pilot
     target, settings = job.ladder.target, job.settings
-    density, proposal, cost = (
-        job.ladder.density(rung),
-        surveyed.proposal,
-        target.likelihood.cost(rung),
-    )
+    density, cost = job.ladder.density(rung), target.likelihood.cost(rung)
     gentle, cautious = _TARGET_ACCEPTANCES
     plan: list[float | None]  # None is the independence sampler
     if settings.sampler == "independence":
         plan = [None]
     elif settings.sampler == "nuts" or job.engine.name == "cmdstan":
         plan = [gentle, cautious]
-    elif cost > CHEAP_COST or surveyed.is_awkward:
+    elif cost > CHEAP_COST or explored.is_awkward:
         plan = [None, gentle, cautious]
     else:
         plan = [gentle, None, cautious]

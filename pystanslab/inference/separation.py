@@ -6,6 +6,7 @@ from scipy import optimize
 
 from pystanslab.arrays import Bools, Floats
 from pystanslab.design.build import Design
+from pystanslab.design.fixed import INTERCEPT
 from pystanslab.errors import FitError, listing
 from pystanslab.spec.resolve import Spec
 
@@ -32,7 +33,7 @@ def require_finite_optimum(spec: Spec) -> None:
 
 
 def _separation(design: Design, free: list[int]) -> tuple[list[str], Bools]:
-    """The coefficients that move in some separating direction, and the rows that they push."""
+    """Coefficients whose priors would end the separation, and the rows that it pushes."""
     fixed, response = design.fixed["mu"], design.response
     # A row with a success must not be pushed down, and one with a failure not up. Any positive
     # Poisson count rules out both.
@@ -49,11 +50,14 @@ def _separation(design: Design, free: list[int]) -> tuple[list[str], Bools]:
         margins = basis @ direction
         separated[rows[margins > 1e-7 * margins.max()]] = True
         sizes = np.abs(np.linalg.solve(triangle, direction)) * np.linalg.norm(triangle, axis=0)
-        involved |= {
+        moving = {
             column for column, size in zip(free, sizes, strict=True) if size > 1e-7 * sizes.max()
         }
-        # Hold the main one still, to see whether another direction remains.
-        free = [column for column in free if column != free[int(np.argmax(sizes))]]
+        # An intercept moves only to keep up with the others, so it is the last to be blamed.
+        main = max(moving, key=lambda c: (fixed.names[c] != INTERCEPT, sizes[free.index(c)]))
+        involved |= moving & next(set(term) for term in fixed.terms.values() if main in term)
+        # Hold it still, to see whether another direction remains.
+        free = [column for column in free if column != main]
     return [fixed.names[column] for column in sorted(involved)], separated
 
 

@@ -49,6 +49,15 @@ class RealLine(Distribution):
         """The inverse variance of a normal or ridge prior; NaN for the others."""
         return math.nan
 
+    @property
+    def centre(self) -> float:
+        return self.arguments.get("mean", self.arguments.get("loc", 0.0))
+
+    @property
+    def stiffness(self) -> float:
+        """One over its scale."""
+        return 1 / self.arguments["scale"] if "scale" in self.arguments else self.precision**0.5
+
 
 @dataclass(frozen=True, repr=False)
 class Normal(RealLine):

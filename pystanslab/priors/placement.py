@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pystanslab.errors import PriorError, require_switch
+from pystanslab.errors import PriorError, one_or_many, require_switch
 from pystanslab.priors.distributions import (
     Discrete,
     Positive,
@@ -90,7 +90,7 @@ def coef_prior(
         raise PriorError(f"intercept= goes only with coef='all', not with {term or coef!r}.")
     if coef is None:
         return CoefPrior(slab, prob_zero, dpar, term=_name("term", term))
-    names = coef if hasattr(coef, "__iter__") and not isinstance(coef, str) else [coef]
+    names = one_or_many(coef)
     return CoefPrior(slab, prob_zero, dpar, coefs=tuple(_name("coef", name) for name in names))
 
 

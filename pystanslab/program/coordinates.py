@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pystanslab.arrays import Floats, qr_factor
-from pystanslab.priors.distributions import Cauchy, Normal, RealLine, StudentT
+from pystanslab.arrays import Floats
+from pystanslab.program import regression
 from pystanslab.program.fragments import Datum, Fragments, Parameter
 from pystanslab.spec.resolve import Spec
 
@@ -21,12 +21,16 @@ class Coordinates:
     basis: Floats  # upper triangular
     base: Floats  # the linear predictor at z = 0, offset included
     matrix: Floats  # its change with z
-    data_guess: Floats  # z as the data alone would have it
-    prior_guess: Floats  # z as the given priors would have it
 
     @property
     def size(self) -> int:
         return len(self.centre)
+
+    def coefficients(self, z: Floats) -> Floats:
+        return self.centre + self.basis @ z
+
+    def position(self, coefficients: Floats) -> Floats:
+        return np.linalg.solve(self.basis, coefficients - self.centre).astype(float)
 
     def declaration(self) -> Fragments:
         if not self.size:
@@ -55,48 +59,14 @@ class Coordinates:
         return Fragments(data=tuple(data)), f"base_{dpar} + W_{dpar} * z_{dpar}"
 
 
-def choose_coordinates(spec: Spec, dpar: str, priors: dict[int, RealLine]) -> Coordinates:
-    """From one step of weighted least squares, with each prior as one more observation."""
+def choose_coordinates(spec: Spec, dpar: str) -> Coordinates:
     fixed = spec.design.fixed[dpar]
-    values, weights = _working_response(spec, dpar)
-    size = len(fixed.names)
-    from_data = qr_factor(
-        np.column_stack([fixed.matrix, values - fixed.offset]) * np.sqrt(weights)[:, None]
-    )[:size]
-    from_priors = np.zeros((size, size + 1))
-    estimate = np.linalg.solve(from_data[:, :-1], from_data[:, -1])
-    preferred = estimate.copy()
-    for column, prior in priors.items():
-        preferred[column], stiffness = _location_and_stiffness(prior)
-        from_priors[column, [column, -1]] = stiffness, stiffness * preferred[column]
-    triangle = qr_factor(np.vstack([from_data, from_priors]))[:size]
-    triangle *= np.sign(np.diag(triangle))[:, None]
-    root = triangle[:, :-1]
-    basis = np.triu(np.linalg.inv(root))
-    centre = basis @ triangle[:, -1]
+    if dpar == "mu":
+        reduced = regression.reduce(*regression.working_data(spec))
+    else:  # these weights leave z in units of log sigma
+        columns = np.column_stack([fixed.matrix, np.log(spec.scale.residual_sd) - fixed.offset])
+        reduced = regression.reduce(columns, np.full(len(columns), 1 / len(columns)))
+    centre, basis = regression.solve(reduced, spec.coefficients[dpar].dists)
     return Coordinates(
-        dpar,
-        centre,
-        basis,
-        base=fixed.offset + fixed.matrix @ centre,
-        matrix=fixed.matrix @ basis,
-        data_guess=root @ (estimate - centre),
-        prior_guess=root @ (preferred - centre),
+        dpar, centre, basis, fixed.offset + fixed.matrix @ centre, fixed.matrix @ basis
     )
-
-
-def _working_response(spec: Spec, dpar: str) -> tuple[Floats, Floats]:
-    """Rough values of the linear predictor, and their precisions."""
-    design, residual_sd = spec.design, spec.scale.residual_sd
-    y, trials = design.response.values, design.response.trials
-    if dpar != "mu":  # these weights leave z in units of log sigma
-        return np.full(len(y), np.log(residual_sd)), np.full(len(y), 1 / len(y))
-    if design.family.name == "gaussian":
-        return y, np.full(len(y), residual_sd**-2)
-    return design.link.guess(y, trials)
-
-
-def _location_and_stiffness(prior: RealLine) -> tuple[float, float]:
-    if isinstance(prior, StudentT | Cauchy):
-        return prior.loc, 1 / prior.scale
-    return prior.mean if isinstance(prior, Normal) else 0.0, prior.precision**0.5

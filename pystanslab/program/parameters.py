@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from pystanslab.priors.distributions import Normal, RealLine, Ridge
 from pystanslab.program import coefficient_priors
-from pystanslab.program.coordinates import Coordinates, choose_coordinates
+from pystanslab.program.coordinates import Coordinates
 from pystanslab.program.fragments import Fragments
 from pystanslab.program.scales import Scale
 from pystanslab.spec.hypotheses import Submodel
@@ -42,13 +42,8 @@ class Parameters:
         """The priors that were given, each once, on its own scale and with no Jacobian."""
         fragments = Fragments()
         for dpar, priors in self.spec.coefficients.items():
-            given = {column: prior.dist for column, prior in priors.given.items()}
-            fragments += coefficient_priors.given_priors(dpar, given)
+            fragments += coefficient_priors.given_priors(dpar, priors.dists)
         return sum((scale.density() for scale in self.scales.values()), fragments)
-
-
-def posterior_coordinates(spec: Spec) -> dict[str, Coordinates]:
-    return {d: choose_coordinates(spec, d, _proper_priors(spec, d)) for d in spec.coefficients}
 
 
 def parameters_of(
@@ -66,8 +61,7 @@ def parameters_of(
 
 
 def _proper_priors(spec: Spec, dpar: str) -> dict[int, RealLine]:
-    given = {column: prior.dist for column, prior in spec.coefficients[dpar].given.items()}
     return {
         column: Normal(0, dist.lam**-0.5) if isinstance(dist, Ridge) else dist
-        for column, dist in given.items()
+        for column, dist in spec.coefficients[dpar].dists.items()
     }

@@ -38,9 +38,9 @@ class Scale:
             return float(special.logit(min(share if share > 0 else 0.1, 0.9)))
         return log_x / self.prior.power - math.log(self.unit)
 
-    def position_at(self, multiple: float) -> float:
-        """The w at a multiple of the unit."""
-        return self.position(self.prior.power * math.log(multiple * self.unit))
+    def position_of(self, value: float) -> float:
+        """The w for a value of the parameter or, if it is relative, of its ratio to sigma."""
+        return self.position(self.prior.power * math.log(value))
 
     @property
     def edges(self) -> list[float]:

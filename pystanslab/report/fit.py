@@ -17,7 +17,7 @@ from pystanslab.errors import (
     require_choice,
     require_switch,
 )
-from pystanslab.inference.estimates import Estimates, conditional_effects, read_estimates
+from pystanslab.inference.estimates import Estimates, conditional_effects
 from pystanslab.inference.mode import Mode
 from pystanslab.report.fit_text import describe
 from pystanslab.report.priors import prior_rows
@@ -31,10 +31,7 @@ class Fit:
 
     _spec: Spec
     _mode: Mode
-
-    @functools.cached_property
-    def _estimates(self) -> Estimates:
-        return read_estimates(self._mode)
+    _estimates: Estimates
 
     @property
     def method(self) -> str:

@@ -22,7 +22,7 @@ def describe(
     lines += [*_table(rows, estimates, method), ""]
     lines += [*columns([(name, f"{value:.4f}") for name, value in totals.items()]), ""]
     lines += map(plain, _notes(rows, mode, estimates, method))
-    lines.append(f"Optimised on the {mode.engine} engine, and verified.")
+    lines.append(f"The best of several starts on the {mode.engine} engine, verified as a peak.")
     if spec.design.components:
         lines[-1] += f" Integration of group effects: {mode.target.likelihood.describe(mode.rung)}."
     return "\n".join(lines)

@@ -9,7 +9,7 @@ from pystanslab.arrays import residuals
 from pystanslab.design.build import Design
 from pystanslab.design.components import Component
 from pystanslab.design.fixed import Fixed
-from pystanslab.errors import OptionError, UnsupportedError, listing
+from pystanslab.errors import FitError, OptionError, UnsupportedError, listing
 from pystanslab.report.fit import Fit
 
 
@@ -34,6 +34,8 @@ def lrt(null_fit: Fit, full_fit: Fit) -> LikelihoodRatioTest:
         raise OptionError("The two fits are of the same model, so there is nothing to test.")
     _require_known_reference(null_fit, null, full)
     gain = 2 * (full_fit.loglik - null_fit.loglik)
+    if gain < -0.01:
+        raise FitError("The full fit is worse than the null fit, so it has missed its optimum.")
     # A variance estimated as 0 gains nothing, whatever the rounding in two separate fits.
     statistic = gain if gain > 1e-8 + 1e-13 * abs(null_fit.loglik) else 0.0
     # Self and Liang (1987): under the null, an added variance is estimated as 0 half the time.

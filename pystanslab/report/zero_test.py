@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from pystanslab.errors import one_or_many
 from pystanslab.inference.comparison import Comparison
 from pystanslab.progress import progress_display
 from pystanslab.report.datatree import build_datatree
@@ -97,12 +98,9 @@ class ZeroTest:
         comparison = self._comparison
         weights = list(comparison.probabilities)
         if present is not None:
-            names = (
-                present
-                if isinstance(present, Iterable) and not isinstance(present, str)
-                else [present]
-            )
-            wanted = {find_component(comparison.spec.design, str(name)) for name in names}
+            wanted = {
+                find_component(comparison.spec.design, str(name)) for name in one_or_many(present)
+            }
             weights = [set(o.hypothesis.present) == wanted for o in comparison.outcomes]
         parts = [
             (posterior, weight * share)

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from pystanslab.design.build import Design
-from pystanslab.errors import DataError, PriorError, listing
+from pystanslab.errors import DataError, PriorError, listing, one_or_many
+from pystanslab.priors.distributions import RealLine
 from pystanslab.priors.placement import CoefPrior, ComponentPrior, DparPrior, Prior, ScalePrior
 from pystanslab.spec.defaults import (
     DataScale,
@@ -21,6 +22,10 @@ from pystanslab.spec.select import find_columns, find_component, find_dpar
 class CoefficientPriors:
     given: dict[int, CoefPrior]  # by column
     default: JointNormal | None  # for the other columns
+
+    @property
+    def dists(self) -> dict[int, RealLine]:
+        return {column: prior.dist for column, prior in self.given.items()}
 
 
 @dataclass(frozen=True)
@@ -39,9 +44,7 @@ class Spec:
 def resolve(design: Design, priors: Prior | Iterable[Prior]) -> Spec:
     given: dict[str, dict[int, CoefPrior]] = {dpar: {} for dpar in design.fixed}
     scales: dict[str, ScalePrior] = {}
-    for prior in (
-        priors if isinstance(priors, Iterable) and not isinstance(priors, str) else [priors]
-    ):
+    for prior in one_or_many(priors):
         if isinstance(prior, CoefPrior):
             _place_on_columns(design, prior, given)
         elif isinstance(prior, ComponentPrior | DparPrior):

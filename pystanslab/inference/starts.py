@@ -1,0 +1,206 @@
+"""Where to look for modes.
+
+Sampling from one mode says nothing of another beyond a deep valley, so each way in which these
+models can have several gets its own starting point:
+
+- slopes within groups differ from those between, and a large tau reconciles them;
+- the mean follows some rows, and a large sigma excuses the others;
+- the priors hold the coefficients far from the data, and tau or sigma absorbs the gap;
+- a coefficient with a heavy-tailed prior sits either at the prior or at the data;
+- the prior on a scale has its own peak, far from the likelihood's.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from pystanslab.arrays import Bools, Floats
+from pystanslab.evidence.newton import Peak
+from pystanslab.inference.targets import Target
+from pystanslab.priors.distributions import Cauchy, Positive, RealLine, StudentT
+from pystanslab.program import regression
+
+MAX_CLIMBS = 300
+_MAX_SIGMA_STRATA = 40
+_TENSION = 2.5  # nats of prior density that a coefficient would gain by leaving the data
+
+Priors = dict[str, dict[int, RealLine]]  # by dpar and column
+
+
+@dataclass(frozen=True)
+class Search:
+    peaks: list[Peak]  # best first
+    complete: bool
+
+
+@dataclass(frozen=True)
+class _View:
+    """One way of weighing the rows against each other."""
+
+    reduced: Floats
+    weights: Floats
+
+
+class Starts:
+    def __init__(self, target: Target) -> None:
+        self._target, self._spec = target, target.parameters.spec
+        design = self._spec.design
+        self._component = next(
+            (each for each in design.components if each.name in target.submodel.components), None
+        )
+        self._columns, self._weights = regression.working_data(self._spec)
+        self._priors: Priors = {dpar: each.dists for dpar, each in self._spec.coefficients.items()}
+        self._views = self._reductions(self._weights)
+        self._contested = list(self._find_contested())
+        self.first = list(self._distinct(self._first(), []))
+
+    def search(
+        self,
+        ascend: Callable[[Floats], Peak | None],
+        starts: Iterable[Floats],
+        score: Callable[[Peak], float],
+        margin: float,
+    ) -> Search:
+        """Climb from each start, and then from the neighbours of each peak near the best."""
+        tried: list[Floats] = []
+        peaks: list[Peak] = []
+        expanded: list[Floats] = []
+        while True:
+            peaks += filter(None, map(ascend, self._distinct(starts, tried)))
+            peaks.sort(key=score, reverse=True)
+            contenders = (peak.point for peak in peaks if score(peak) > score(peaks[0]) - margin)
+            point = next(self._distinct(contenders, expanded), None)
+            if point is None or len(tried) > MAX_CLIMBS:
+                return Search(peaks, complete=point is None)
+            starts = self._neighbours(point)
+
+    def _distinct(self, points: Iterable[Floats], seen: list[Floats]) -> Iterator[Floats]:
+        """Those unlike any in `seen`, to which they are added."""
+        # z_mu is in standard errors, and all else in log units.
+        resolution = np.full(self._target.transform.dimension, 0.7)
+        resolution[self._target.transform.positions.get("z_mu", slice(0))] = 2
+        for point in points:
+            if all((np.abs(point - other) > resolution).any() for other in seen):
+                seen.append(point)
+                yield point
+
+    def _first(self) -> Iterator[Floats]:
+        none: Priors = {dpar: {} for dpar in self._priors}
+        views = list(self._views)
+        for rows in self._sigma_strata():
+            views += self._reductions(self._weights * np.where(rows, 1, 1e-4))
+        usual = self._from_fit(views[0], self._priors)[0]
+        yield usual
+        for view in views:
+            yield from self._from_fit(view, self._priors) + self._from_fit(view, none)
+        yield from self._from_fit(views[0], self._priors, firmness=1e4)
+        for scale in self._target.parameters.scales.values():
+            if isinstance(scale.prior.dist, Positive):
+                typical = scale.position(scale.prior.dist.log_typical)
+                yield self._target.place({scale.parameter: typical}, usual)
+        if self._component and "sigma" not in self._spec.design.fixed:
+            # Working responses are bounded, so they understate a large tau.
+            yield self._from_fit(self._views[-1], self._priors, inflation=8)[0]
+
+    def _neighbours(self, point: Floats) -> Iterator[Floats]:
+        """Move one contested coefficient from the data to its prior, or back."""
+        positions, released = self._target.transform.positions, set()
+        for dpar, column, estimate in self._contested:
+            coordinates = self._target.parameters.coordinates[dpar]
+            value = coordinates.coefficients(point[positions[f"z_{dpar}"]])[column]
+            if abs(value - estimate) < abs(value - self._priors[dpar][column].centre):
+                released.add((dpar, column))
+        for dpar, column, _ in self._contested:
+            free = released ^ {(dpar, column)}
+            priors = {
+                each: {c: prior for c, prior in given.items() if (each, c) not in free}
+                for each, given in self._priors.items()
+            }
+            for view in self._views:
+                yield from self._from_fit(view, priors, firmness=10)
+
+    def _find_contested(self) -> Iterator[tuple[str, int, float]]:
+        """Coefficients whose heavy-tailed prior is far from their estimate, with that estimate."""
+        estimates = {"mu": regression.solve(self._views[0].reduced, {})[0]}
+        if "sigma" in self._priors:
+            estimates["sigma"] = self._sigma_fit(self._residuals(estimates["mu"]), {})
+        for dpar, priors in self._priors.items():
+            for column, prior in priors.items():
+                if isinstance(prior, StudentT | Cauchy):
+                    df, estimate = getattr(prior, "df", 1), float(estimates[dpar][column])
+                    distance = (estimate - prior.centre) * prior.stiffness
+                    if (df + 1) / 2 * math.log1p(distance**2 / df) > _TENSION:
+                        yield dpar, column, estimate
+
+    def _reductions(self, weights: Floats) -> list[_View]:
+        """Least squares on the rows as they are, and then on contrasts within groups."""
+        views = [_View(regression.reduce(self._columns, weights), weights)]
+        if self._component:
+            # A trace of the group means is kept, for what does not vary within groups.
+            within = self._columns - (1 - 1e-3) * self._group_means(self._columns, weights)
+            views.append(_View(regression.reduce(within, weights), weights))
+        return views
+
+    def _group_means(self, columns: Floats, weights: Floats) -> Floats:
+        assert self._component is not None
+        totals = np.maximum(self._component.sums(weights), 1e-300)
+        means = self._component.sums(columns * weights[:, None]) / totals[:, None]
+        return means[self._component.codes]
+
+    def _sigma_strata(self) -> list[Bools]:
+        """Sets of rows that can have a small sigma while the rest have a large one."""
+        design = self._spec.design
+        if "sigma" not in design.fixed or design.has_constant_sigma:
+            return []
+        matrix = design.fixed["sigma"].matrix
+        patterns, pattern = np.unique(matrix, axis=0, return_inverse=True)
+        if len(patterns) <= _MAX_SIGMA_STRATA:
+            return [pattern.ravel() == index for index in range(len(patterns))]
+        tails = [
+            side <= np.quantile(side, 0.15) for column in matrix.T for side in (column, -column)
+        ]
+        return [rows for rows in tails if not rows.all()]
+
+    def _residuals(self, coefficients: Floats) -> Floats:
+        return self._columns @ np.append(-coefficients, 1)
+
+    def _from_fit(
+        self, view: _View, priors: Priors, firmness: float = 1.0, inflation: float = 1.0
+    ) -> list[Floats]:
+        """Points at this fit, with its residuals shared with tau or all given to sigma."""
+        coefficients = regression.solve(view.reduced, priors["mu"], firmness)[0]
+        residuals = self._residuals(coefficients)
+        if self._component is None:
+            return [self._point(coefficients, residuals, 0, priors)]
+        means = self._group_means(residuals[:, None], view.weights)[:, 0]
+        tau = inflation * max(_rms(means), 0.1 * _rms(residuals))
+        points = [self._point(coefficients, residuals - means, tau, priors)]
+        if "sigma" in self._spec.design.fixed:
+            points.append(self._point(coefficients, residuals, 0.1 * _rms(residuals), priors))
+        return points
+
+    def _point(self, coefficients: Floats, residuals: Floats, tau: float, priors: Priors) -> Floats:
+        coordinates, unit = self._target.parameters.coordinates, self._spec.scale.residual_sd
+        values: dict[str, Floats | float] = {"z_mu": coordinates["mu"].position(coefficients)}
+        if "sigma" in coordinates:
+            values["z_sigma"] = coordinates["sigma"].position(
+                self._sigma_fit(residuals, priors["sigma"])
+            )
+        sigma = _rms(residuals)
+        for name, scale in self._target.parameters.scales.items():
+            size = sigma if name == "sigma" else tau / sigma if scale.prior.relative else tau
+            values[scale.parameter] = scale.position_of(size or 0.1 * unit)
+        return self._target.place(values)
+
+    def _sigma_fit(self, residuals: Floats, priors: Mapping[int, RealLine]) -> Floats:
+        fixed = self._spec.design.fixed["sigma"]
+        log_sizes = np.log(np.hypot(residuals, 0.01 * _rms(residuals))) - fixed.offset
+        # The log of a normal's size has a mean 0.635 below log sigma, and a precision near 1.
+        columns = np.column_stack([fixed.matrix, log_sizes + 0.635])
+        return regression.solve(regression.reduce(columns, np.ones(len(columns))), priors)[0]
+
+
+def _rms(values: Floats) -> float:
+    return math.sqrt(np.mean(values**2))

@@ -1,0 +1,84 @@
+"""Posteriors and likelihoods whose best mode lies beyond a deep valley."""
+
+
+import numpy as np
+import pytest
+import truth
+from scipy import special, stats
+from support import all_coefs, assert_evidence, simulate
+
+import pystanslab as psl
+
+
+@pytest.mark.parametrize(("groups", "size", "spread"), [(10, 4, 10), (12, 10, 30)])
+def test_slopes_that_differ_within_and_between_groups(groups, size, spread):
+    rng, g = np.random.default_rng(0), np.repeat(range(groups), size)
+    level = spread * rng.normal(size=groups)[g]
+    x, y = level + rng.normal(size=len(g)), level + 0.2 * rng.normal(size=len(g))
+    priors = [
+        all_coefs(psl.Normal(0, 10)),
+        psl.dpar_prior(psl.LogNormal(0, 1), "sigma"),
+        psl.sd_prior(psl.HalfCauchy(1), "g"),
+    ]
+    model = psl.Model("y ~ x + (1 | g)", {"y": y, "x": x, "g": g}, priors=priors)
+    given = y, np.column_stack([np.ones(len(g)), x]), g, np.zeros(2), 100 * np.eye(2)
+    sigmas = truth.log_scale_grid(stats.lognorm(1), points=600)
+    slabs = truth.NO_COMPONENT, truth.log_scale_grid(stats.halfcauchy())
+    assert_evidence(
+        model.test_zero(seed=1), [truth.gaussian_evidence(*given, sigmas, t) for t in slabs]
+    )
+    fit = psl.Model("y ~ x + (1 | g)", {"y": y, "x": x, "g": g}).fit()
+    assert fit.loglik >= truth.dense_normal(y, np.zeros(len(g)), 0.2, spread, g)
+
+
+def test_a_mean_that_can_follow_either_level_of_sigma():
+    rng, f = np.random.default_rng(0), np.tile([0, 0, 0, 0, 1, 1], 10)
+    y = 5 * f + np.where(f, 0.1, 1) * rng.normal(size=60)
+    data = {"y": y, "f": f, "g": np.arange(60) // 6}
+    means, log_sigmas = np.linspace(-3, 8, 2201), np.linspace(-5, 4, 451)
+    by_level = [
+        sum(stats.norm.logpdf(value, means[:, None], np.exp(log_sigmas)) for value in y[f == level])
+        for level in (0, 1)
+    ]
+    best = sum(table.max(axis=1) for table in by_level).max()
+    assert psl.Model(["y ~ 1", "sigma ~ f"], data).fit().loglik == pytest.approx(best, abs=0.02)
+
+    priors = [all_coefs(psl.Normal(0, 5)), all_coefs(psl.Normal(0, 2), "sigma")]
+    model = psl.Model(["y ~ (1 | g)", "sigma ~ 0 + factor(f)"], data, priors=priors)
+    prior = stats.norm.logpdf(log_sigmas, 0, 2)
+    given_mean = sum(special.logsumexp(table + prior, b=0.02, axis=1) for table in by_level)
+    expected = special.logsumexp(given_mean + stats.norm.logpdf(means, 0, 5), b=0.005)
+    null = model.test_zero(seed=1).hypotheses.iloc[0]
+    assert null["log_ml"] == pytest.approx(expected, abs=4 * null["log_ml_mcse"])
+
+
+def test_one_heavy_tailed_coefficient_at_its_prior_and_one_at_the_data():
+    rng = np.random.default_rng(0)
+    a, b = np.tile([1, -1], 128), np.tile([1, 1, -1, -1], 64)
+    y = 0.5 * a + 3 * b + rng.normal(size=256)
+    data = {"y": y, "a": a, "b": b, "g": np.arange(256) // 8}
+    prior = stats.t(7, 0, 0.005)
+    slopes = np.sinh(np.linspace(-5, 7.5, 1501)) * 0.005
+    squares = y @ y + np.add.outer(*(256 * slopes**2 - 2 * slopes * (x @ y) for x in (a, b)))
+    log_prior = np.add.outer(prior.logpdf(slopes), prior.logpdf(slopes))
+
+    priors = [all_coefs(psl.StudentT(7, 0, 0.005))]
+    profile = log_prior - 128 * (np.log(2 * np.pi * squares / 256) + 1)
+    fit = psl.Model("y ~ 0 + a + b", data, priors=priors).fit()
+    assert -fit.objective == pytest.approx(profile.max(), abs=0.02)
+
+    priors.append(psl.dpar_prior(psl.Discrete([1.1], [1]), "sigma"))
+    joint = log_prior - squares / (2 * 1.1**2) - 128 * np.log(2 * np.pi * 1.1**2)
+    expected = special.logsumexp(joint, b=np.outer(np.gradient(slopes), np.gradient(slopes)))
+    null = (
+        psl.Model("y ~ 0 + a + b + (1 | g)", data, priors=priors)
+        .test_zero(seed=1)
+        .hypotheses.iloc[0]
+    )
+    assert null["log_ml"] == pytest.approx(expected, abs=4 * null["log_ml_mcse"])
+
+
+def test_a_prior_whose_own_peak_beats_the_likelihoods():
+    prior = psl.sd_prior(psl.LogNormal(0, 8), "g")
+    fit = psl.Model("y ~ x + (1 | g)", simulate(1, groups=10), priors=[prior]).fit()
+    assert np.log(fit.sds["1|g"]) == pytest.approx(-64, abs=1e-4)
