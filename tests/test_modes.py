@@ -1,6 +1,5 @@
 """Posteriors and likelihoods whose best mode lies beyond a deep valley."""
 
-
 import numpy as np
 import pytest
 import truth

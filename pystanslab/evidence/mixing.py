@@ -1,17 +1,24 @@
 """ArviZ's diagnostics on plain arrays. It is slow to import, so it is loaded on first use."""
 
 import math
+import threading
 from typing import Any
 
 import numpy as np
 
 from pystanslab.arrays import Floats
 
+# ArviZ swaps the warning filters, and two threads doing so can leave every warning silenced.
+_ONE_AT_A_TIME = threading.Lock()
+
 
 def _statistic(name: str, values: Floats, **options: Any) -> Any:
     from arviz_stats.base import array_stats
 
-    with np.errstate(all="ignore"):  # stuck chains give NaN, which the callers judge
+    with (
+        _ONE_AT_A_TIME,
+        np.errstate(all="ignore"),
+    ):  # stuck chains give NaN, which the callers judge
         return getattr(array_stats, name)(values, **options)
 
 
