@@ -10,6 +10,7 @@ from pystanslab.arrays import Floats
 
 # A share of every component is wide and heavy-tailed, which keeps importance weights bounded.
 _WIDE_SHARE, _WIDE_DF, _WIDE_SCALE = 0.1, 4.0, 1.1
+_POINTS_IN_A_BLOCK = 5000  # memory goes as components times points
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,10 @@ class Mixture:
         return np.array([np.square((points - mean) @ inv.T).sum(axis=1) for mean, inv in pairs])
 
     def log_density(self, points: Floats) -> Floats:
+        blocks = np.array_split(points, len(points) // _POINTS_IN_A_BLOCK + 1)
+        return np.concatenate([self._log_density(block) for block in blocks])
+
+    def _log_density(self, points: Floats) -> Floats:
         distances, size = self.squared_distances(points), self.dimension
         by_shape = [
             np.log(share)

@@ -22,7 +22,7 @@ from pystanslab.inference.targets import Target
 from pystanslab.priors.distributions import Cauchy, Positive, RealLine, StudentT
 from pystanslab.program import regression
 
-MAX_CLIMBS = 300
+MAX_FURTHER_CLIMBS = 300
 _MAX_SIGMA_STRATA = 40
 _TENSION = 2.5  # nats of prior density that a coefficient would gain by leaving the data
 
@@ -67,12 +67,13 @@ class Starts:
         tried: list[Floats] = []
         peaks: list[Peak] = []
         expanded: list[Floats] = []
+        limit = len(self.first) + MAX_FURTHER_CLIMBS
         while True:
             peaks += filter(None, map(ascend, self._distinct(starts, tried)))
             peaks.sort(key=score, reverse=True)
             contenders = (peak.point for peak in peaks if score(peak) > score(peaks[0]) - margin)
             point = next(self._distinct(contenders, expanded), None)
-            if point is None or len(tried) > MAX_CLIMBS:
+            if point is None or len(tried) > limit:
                 return Search(peaks, complete=point is None)
             starts = self._neighbours(point)
 

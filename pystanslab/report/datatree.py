@@ -52,7 +52,7 @@ def build_datatree(
         name: np.zeros((*sources.shape, *(len(coords[dim]) for dim in own)))
         for name, own in dims.items()
     }
-    used = [(sources == index, parts[index][0]) for index in np.unique(sources)]
+    used = [(sources == index, parts[index][0]) for index in np.unique(sources).tolist()]
     shared = set.intersection(*(set(posterior.stats) for _, posterior in used))
     if len(used) > 1:  # these compare only within one model
         shared -= {"lp", "energy"}

@@ -32,7 +32,7 @@ def measure(design: Design) -> DataScale:
         residual_sd = math.sqrt(squares / (len(values) - len(mean.names)))
         return DataScale(residual_sd, float(values.std(ddof=1)), float(values.mean()))
     with np.errstate(divide="ignore"):
-        overall = design.link.apply(response.values.sum() / response.trials.sum())
+        overall = design.link.apply(np.asarray(response.values.sum() / response.trials.sum()))
     return DataScale(1.0, 1.0, float(overall - np.average(mean.offset, weights=response.trials)))
 
 
