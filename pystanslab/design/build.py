@@ -1,6 +1,6 @@
 """The Design: everything about a model that comes from its formula and data."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from pystanslab.design.components import Component, build_components
@@ -25,6 +25,9 @@ class Design:
     @property
     def has_constant_sigma(self) -> bool:
         return "sigma" in self.fixed and self.fixed["sigma"].is_constant
+
+    def component_among(self, names: Collection[str]) -> Component | None:
+        return next((each for each in self.components if each.name in names), None)
 
 
 def build_design(

@@ -31,6 +31,8 @@ def _encode(design: Design, dpar: str, frame: Frame) -> Fixed:
 def _require_row_by_row(design: Design, dpar: str) -> None:
     """scale() and poly() remember the fitted data, but x - mean(x) would use the new rows' mean."""
     frame, fitted = design.frame, design.fixed[dpar]
+    columns = np.column_stack([fitted.matrix, fitted.offset])
+    rounding = 1e-9 * np.abs(columns).max(axis=0)
     for row in (0, len(frame.rows) - 1):
         values = frame.values.iloc[[row]].reset_index(drop=True)
         try:
@@ -39,8 +41,7 @@ def _require_row_by_row(design: Design, dpar: str) -> None:
             found = np.full(len(fitted.names) + 1, np.nan)
         else:
             found = np.append(alone.matrix, alone.offset)
-        columns = np.column_stack([fitted.matrix, fitted.offset])
-        if not np.allclose(found, columns[row], rtol=0, atol=1e-9 * np.abs(columns).max(axis=0)):
+        if not np.allclose(found, columns[row], rtol=0, atol=rounding):
             raise UnsupportedError(
                 f"Cannot predict for new rows: a term of {design.formula.dpars[dpar].text!r} "
                 "depends on a whole column, as a mean does. Compute it as a column of the data."

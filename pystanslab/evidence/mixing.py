@@ -15,10 +15,8 @@ _ONE_AT_A_TIME = threading.Lock()
 def _statistic(name: str, values: Floats, **options: Any) -> Any:
     from arviz_stats.base import array_stats
 
-    with (
-        _ONE_AT_A_TIME,
-        np.errstate(all="ignore"),
-    ):  # stuck chains give NaN, which the callers judge
+    # Stuck chains give NaN, which the callers judge.
+    with _ONE_AT_A_TIME, np.errstate(all="ignore"):
         return getattr(array_stats, name)(values, **options)
 
 

@@ -83,10 +83,10 @@ def _evaluated(job: _Job, rung: int) -> Posterior:
 def _sampled(job: _Job, rung: int) -> Posterior:
     """From the first sampler that passes every check, or else the one that fails fewest."""
     explored = explore(job.ladder, rung, job.settings.integration_tolerance, job.rng)
+    too_few_for_any = job.settings.chains * job.settings.max_draws < MIN_ESS
     attempts = []
     for sampler in _samplers(job, explored):
         attempts.append(_draw_enough(job, explored.rung, sampler))
-        too_few_for_any = job.settings.chains * job.settings.max_draws < MIN_ESS
         if too_few_for_any or not attempts[-1].diagnostics.problems:
             break
     best = min(attempts, key=lambda each: (len(each.diagnostics.problems), each.evidence.error))

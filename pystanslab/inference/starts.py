@@ -46,10 +46,7 @@ class _View:
 class Starts:
     def __init__(self, target: Target) -> None:
         self._target, self._spec = target, target.parameters.spec
-        design = self._spec.design
-        self._component = next(
-            (each for each in design.components if each.name in target.submodel.components), None
-        )
+        self._component = self._spec.design.component_among(target.submodel.components)
         self._columns, self._weights = regression.working_data(self._spec)
         self._priors: Priors = {dpar: each.dists for dpar, each in self._spec.coefficients.items()}
         self._views = self._reductions(self._weights)

@@ -25,15 +25,11 @@ class Target:
 
     def program(self, rung: int) -> Program:
         if self.for_mode:
-            prior, title = self.parameters.penalty(), "The target is minus the fit's objective."
+            prior, claim = self.parameters.penalty(), "is minus the fit's objective"
         else:
-            prior, title = (
-                self.parameters.prior(),
-                "The target integrates to the marginal likelihood.",
-            )
-        return render(
-            self.parameters.declarations() + prior + self.likelihood.fragments(rung), title
-        )
+            prior, claim = self.parameters.prior(), "integrates to the marginal likelihood"
+        fragments = self.parameters.declarations() + prior + self.likelihood.fragments(rung)
+        return render(fragments, f"The target {claim}.")
 
     def effects_program(self, rung: int) -> Program:
         # Kept apart, since an error in generated quantities would spoil the sampler's draws.

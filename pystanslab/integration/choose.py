@@ -13,7 +13,7 @@ _CONDITIONALS = {"binomial": counts.binomial, "poisson": counts.poisson}
 def choose_likelihood(
     design: Design, coordinates: dict[str, Coordinates], components: tuple[str, ...]
 ) -> Likelihood:
-    component = next((each for each in design.components if each.name in components), None)
+    component = design.component_among(components)
     mean = coordinates["mu"]
     if design.has_constant_sigma:
         return GaussianStrata(design, mean, component)

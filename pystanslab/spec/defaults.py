@@ -8,6 +8,7 @@ import numpy as np
 
 from pystanslab.arrays import Floats, residuals
 from pystanslab.design.build import Design
+from pystanslab.design.fixed import INTERCEPT
 from pystanslab.priors.distributions import HalfStudentT
 from pystanslab.priors.placement import ScalePrior
 
@@ -75,7 +76,7 @@ def default_coefficient_prior(
     order = [*columns, *(index for index in range(len(fixed.names)) if index not in columns)]
     basis, triangle = np.linalg.qr(fixed.matrix[:, order] * weights[:, None])
     original = np.argsort(order)
-    if fixed.names[0] == "Intercept":  # exact, where least squares would leave rounding error
+    if fixed.names[0] == INTERCEPT:  # exact, where least squares would leave rounding error
         mean = constant * np.eye(len(order))[0]
     else:
         mean = constant * np.linalg.solve(triangle, basis.T @ weights)[original]
