@@ -16,6 +16,7 @@ from pystanslab.errors import (
 from pystanslab.evidence.odds import Odds, slab_evidence, update_odds
 from pystanslab.model import Model
 from pystanslab.priors.distributions import (
+    LKJ,
     Cauchy,
     Discrete,
     Exponential,
@@ -32,7 +33,7 @@ from pystanslab.priors.distributions import (
     StudentT,
     Uniform,
 )
-from pystanslab.priors.placement import coef_prior, dpar_prior, sd_prior, variance_prior
+from pystanslab.priors.placement import coef_prior, cor_prior, dpar_prior, sd_prior, variance_prior
 from pystanslab.report.fit import Fit
 from pystanslab.report.lrt import LikelihoodRatioTest, lrt
 from pystanslab.report.zero_test import ZeroTest
@@ -40,6 +41,7 @@ from pystanslab.report.zero_test import ZeroTest
 __version__ = metadata.version("pystanslab")
 
 __all__ = [
+    "LKJ",
     "Cauchy",
     "DataError",
     "Discrete",
@@ -70,6 +72,7 @@ __all__ = [
     "UnsupportedError",
     "ZeroTest",
     "coef_prior",
+    "cor_prior",
     "dpar_prior",
     "lrt",
     "sd_prior",

@@ -84,6 +84,11 @@ def require_switch(argument: str, value: object) -> None:
         raise OptionError(f"{argument} must be True or False, not {value!r}.")
 
 
+def require_level(level: float) -> None:
+    if not (is_finite_number(level) and 0 < level < 1):
+        raise OptionError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
+
+
 def one_or_many(given: object) -> list[Any]:
     """An argument that may be a single item or a collection of them."""
     return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]

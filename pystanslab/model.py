@@ -14,6 +14,7 @@ from pystanslab.families import find_family
 from pystanslab.inference.comparison import compare
 from pystanslab.inference.estimates import read_estimates
 from pystanslab.inference.mode import find_mode
+from pystanslab.inference.parallel import require_memory
 from pystanslab.inference.settings import Settings, choose_seed
 from pystanslab.inference.targets import build_targets
 from pystanslab.priors.placement import Prior
@@ -25,7 +26,7 @@ from pystanslab.report.priors import prior_rows, prior_table
 from pystanslab.report.text import columns, model_lines
 from pystanslab.report.zero_test import ZeroTest
 from pystanslab.report.zero_text import missed_target
-from pystanslab.spec.hypotheses import list_hypotheses, require_testable
+from pystanslab.spec.hypotheses import full_hypothesis, list_hypotheses, require_testable
 from pystanslab.spec.resolve import Spec, resolve
 
 if TYPE_CHECKING:
@@ -48,7 +49,7 @@ class Model:
         data: a pandas or polars frame, or a dict of columns.
         family: `"gaussian"`, `"binomial"` or `"poisson"`.
         link: for a binomial, `"logit"` (the default), `"probit"` or `"cloglog"`.
-        priors: made by `coef_prior`, `sd_prior`, `variance_prior` and `dpar_prior`.
+        priors: made by `coef_prior`, `sd_prior`, `variance_prior`, `cor_prior` and `dpar_prior`.
         missing: `"raise"`, or `"drop"` to leave incomplete rows out of every hypothesis.
     """
 
@@ -81,8 +82,9 @@ class Model:
 
     def stan_code(self) -> str:
         """The Stan program of the model with every component present."""
-        submodel = list_hypotheses(self._spec)[-1].submodels[0]
-        return build_targets(self._spec, [submodel])[0].program(0).code
+        (target,) = build_targets(self._spec, full_hypothesis(self._spec).submodels[:1])
+        require_memory([target])
+        return target.exact(0).program(0).code
 
     def export(self, folder: str | os.PathLike[str], *, progress: bool = True) -> Path:
         """Write each hypothesis's program and data, and a manifest, for plain CmdStan."""
@@ -113,7 +115,7 @@ class Model:
         settings = Settings(choose_seed(seed), engine, sampler, chains, draws, draws, None)
         require_room_for_effects(self._spec.design, chains * draws, group_effects)
         with progress_display(progress) as display:
-            comparison = compare(self._spec, list_hypotheses(self._spec)[-1:], settings, display)
+            comparison = compare(self._spec, [full_hypothesis(self._spec)], settings, display)
             (outcome,) = comparison.outcomes
             parts = list(zip(outcome.posteriors, outcome.shares, strict=True))
             tree = build_datatree(
@@ -134,12 +136,13 @@ class Model:
         max_draws: int = 50_000,
         chains: int = 4,
         sampler: str = "auto",
+        cores: int | None = None,
         progress: bool = True,
     ) -> ZeroTest:
-        """The posterior probability that the variance component is exactly zero.
+        """The posterior probability that each tested variance component is exactly zero.
 
         Each chain starts with `draws` (500, or `max_draws` if that is less) and grows until the
-        checks pass and the log Bayes factor's error is within `target_mcse`, or to `max_draws`.
+        checks pass and each log Bayes factor's error is within `target_mcse`, or to `max_draws`.
         """
         if method == "indicator":
             raise UnsupportedError("method='indicator' is not supported. Use method='bridge'.")
@@ -148,7 +151,7 @@ class Model:
         require_integer("max_draws", max_draws, 10)
         first = min(500, max_draws) if draws is None else draws
         settings = Settings(
-            choose_seed(seed), engine, sampler, chains, first, max_draws, target_mcse
+            choose_seed(seed), engine, sampler, chains, first, max_draws, target_mcse, cores
         )
         with progress_display(progress) as display:
             comparison = compare(self._spec, list_hypotheses(self._spec), settings, display)

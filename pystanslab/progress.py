@@ -1,8 +1,10 @@
 """A counter on standard error that appears only once a run has become long."""
 
+import threading
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tqdm import tqdm
 
@@ -11,9 +13,10 @@ QUIET_SECONDS = 2.0
 
 @dataclass(frozen=True)
 class Progress:
-    """Without a bar it does nothing."""
+    """All long work ticks, so a tick is also where a cancelled thread stops."""
 
     bar: tqdm | None = None
+    cancelled: threading.Event = field(default_factory=threading.Event)
 
     def stage(self, text: str, *, now: bool = False) -> None:
         """Name the work under way; `now` is for a long step that will make no ticks."""
@@ -23,8 +26,13 @@ class Progress:
             self.bar.set_description_str(text, refresh=now)
 
     def tick(self, steps: int = 1) -> None:
+        if self.cancelled.is_set():
+            raise CancelledError
         if self.bar is not None:
             self.bar.update(steps)
+
+    def cancel(self) -> None:
+        self.cancelled.set()
 
 
 SILENT = Progress()

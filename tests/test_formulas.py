@@ -116,9 +116,6 @@ def test_bad_formulas_are_explained(formula, cause):
 @pytest.mark.parametrize(
     ("formula", "options", "name"),
     [
-        ("y ~ (1 + x | g)", {}, "slopes"),
-        ("y ~ (0 + x || g)", {}, "slopes"),
-        ("y ~ (1 | g/f)", {}, "'1\\|g', '1\\|g:f'"),
         (["y ~ x", "sigma ~ (1 | g)"], {}, "sigma"),
         ("y | weights(k) ~ x", {}, "weights"),
         ("y ~ x", {"se": "k"}, "'se'"),

@@ -3,10 +3,11 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from pystanslab.design.components import Component, build_components
+from pystanslab.design.components import Components, build_components
+from pystanslab.design.exact_fit import require_residual_variation
 from pystanslab.design.fixed import Fixed, build_fixed
 from pystanslab.design.frame import Frame, as_table, select
-from pystanslab.design.identify import require_identified, require_residual_variation
+from pystanslab.design.identify import require_identified
 from pystanslab.design.response import Response, build_response
 from pystanslab.families import Family, Link
 from pystanslab.formula.parse import Formula, parse
@@ -20,14 +21,14 @@ class Design:
     frame: Frame
     response: Response
     fixed: dict[str, Fixed]  # by distributional parameter
-    components: tuple[Component, ...]
+    components: Components
 
     @property
     def has_constant_sigma(self) -> bool:
         return "sigma" in self.fixed and self.fixed["sigma"].is_constant
 
-    def component_among(self, names: Collection[str]) -> Component | None:
-        return next((each for each in self.components if each.name in names), None)
+    def components_among(self, names: Collection[str]) -> Components:
+        return tuple(each for each in self.components if each.name in names)
 
 
 def build_design(
@@ -42,8 +43,7 @@ def build_design(
         dpar: build_fixed(part, frame, formula.variables, response.trials)
         for dpar, part in formula.dpars.items()
     }
-    for component in components:
-        require_identified(component, family, response, fixed["mu"])
+    require_identified(components, family, response, fixed["mu"])
     if family.name == "gaussian":
         require_residual_variation(response, fixed["mu"], components)
     return Design(formula, family, link, frame, response, fixed, components)

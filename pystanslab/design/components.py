@@ -1,82 +1,145 @@
-"""Variance components and their groups."""
+"""Variance components: one for each column of each random term."""
 
+import itertools
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-import formulaic
 import numpy as np
-import pandas as pd
+from scipy import sparse
 
-from pystanslab.arrays import Floats, Ints
-from pystanslab.design.expressions import evaluating
+from pystanslab.arrays import Floats
+from pystanslab.design.fixed import INTERCEPT, Fixed, build_columns
 from pystanslab.design.frame import Frame
-from pystanslab.design.labels import label_text
-from pystanslab.errors import UnsupportedError, listing
+from pystanslab.design.groupings import Grouping, find_groups
+from pystanslab.errors import FormulaError, UnsupportedError, listing
 from pystanslab.formula.parse import Formula, RandomTerm
-from pystanslab.formula.variables import Variables
+
+MAX_COMPONENTS = 50
+MAX_CORRELATED = 16
+MAX_GROUPINGS = 12
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Component:
-    """A random intercept."""
-
-    term: RandomTerm
-    levels: tuple[tuple[str, ...], ...]  # for each group, its label in each grouping column
-    codes: Ints  # each row's group
+    source: RandomTerm
+    grouping: Grouping
+    columns: Fixed  # all that stand left of its bar
+    position: int  # among them
 
     @property
     def name(self) -> str:
-        return f"1|{self.term.group_name}"
+        return self._named(self.columns.names[self.position])
 
     @property
-    def labels(self) -> list[str]:
-        if len(self.term.group) == 1:
-            return [level[0] for level in self.levels]
-        # Quoting keeps ("1:1", "2") apart from ("1", "1:2").
-        return [
-            ":".join(repr(part) if {":", "'", '"'} & set(part) else part for part in level)
-            for level in self.levels
-        ]
+    def term(self) -> str:
+        """The name that it shares with the other columns of a factor."""
+        terms = self.columns.terms
+        return self._named(next(name for name, at in terms.items() if self.position in at))
 
-    def sums(self, values: Floats) -> Floats:
-        """The total of a vector, or of each column of a matrix, within each group."""
-        totals = np.zeros((len(self.levels), *values.shape[1:]))
-        np.add.at(totals, self.codes, values)
-        return totals
+    @property
+    def is_intercept(self) -> bool:
+        return self.columns.names[self.position] == INTERCEPT
 
-    def deviations(self, matrix: Floats) -> Floats:
-        """Each column less its group means."""
-        means = self.sums(matrix) / np.bincount(self.codes)[:, None]
-        return matrix - means[self.codes]
+    @property
+    def values(self) -> Floats:
+        return self.columns.matrix[:, self.position]
+
+    def spread(self, trials: Floats) -> float:
+        """The SD of its column, each trial counting as a row; for a constant, its size."""
+        values = self.values[trials > 0]
+        if not np.ptp(values):
+            return abs(float(values[0]))
+        deviations = self.values - np.average(self.values, weights=trials)
+        return math.sqrt(trials @ deviations**2 / (trials.sum() - 1))
+
+    def _named(self, column: str) -> str:
+        return f"{'1' if column == INTERCEPT else column}|{self.grouping.name}"
 
 
-def build_components(formula: Formula, frame: Frame) -> tuple[Component, ...]:
+Components = tuple[Component, ...]
+
+
+def by_grouping(components: Iterable[Component]) -> dict[Grouping, Components]:
+    grouped: dict[Grouping, Components] = {}
+    for component in components:
+        grouped[component.grouping] = (*grouped.get(component.grouping, ()), component)
+    return grouped
+
+
+def correlated_blocks(components: Iterable[Component]) -> list[Components]:
+    """The sets of two or more that share a single bar."""
+    terms = itertools.groupby(components, key=lambda component: component.source)
+    blocks = [tuple(members) for source, members in terms if source.correlated]
+    return [block for block in blocks if len(block) > 1]
+
+
+def correlated_pairs(components: Iterable[Component]) -> list[tuple[Component, Component]]:
+    blocks = correlated_blocks(components)
+    return [pair for block in blocks for pair in itertools.combinations(block, 2)]
+
+
+def column_matrix(components: Iterable[Component]) -> Floats:
+    return np.column_stack([component.values for component in components])
+
+
+def effects_matrix(components: Iterable[Component]) -> sparse.csr_array:
+    """Z, with a column for each group of each component in turn."""
+    blocks = [
+        sparse.csr_array(
+            (each.values, each.grouping.codes, np.arange(len(each.values) + 1)),
+            shape=(len(each.values), each.grouping.size),
+        )
+        for each in components
+    ]
+    return sparse.hstack(blocks, format="csr")
+
+
+def is_lone_intercept(components: Components) -> bool:
+    return len(components) == 1 and components[0].is_intercept
+
+
+def build_components(formula: Formula, frame: Frame) -> Components:
     for dpar, part in formula.dpars.items():
         if dpar != "mu" and part.random:
             raise UnsupportedError(f"Random terms in the formula for {dpar} are not supported.")
-    terms = formula.dpars["mu"].random
-    for term in terms:
-        with evaluating(term.text, formula.variables):
-            effects = [str(effect) for effect in formulaic.Formula(term.effects)]
-        if effects != ["1"]:
-            raise UnsupportedError(
-                f"Random slopes are not supported, as in {term.text}. "
-                f"A random term must be an intercept: (1 | {term.group_name})."
-            )
-    if len(terms) > 1:
-        names = [f"1|{term.group_name}" for term in terms]
+    groupings: dict[frozenset[str], Grouping] = {}  # a:b is b:a
+    components: list[Component] = []
+    for term in formula.dpars["mu"].random:
+        key = frozenset(variable.column for variable in term.group)
+        if key not in groupings:
+            groupings[key] = find_groups(term.group, frame, formula.variables)
+        columns = build_columns(term.effects, frame, formula.variables, MAX_COMPONENTS)
+        if not columns.names:
+            raise FormulaError(f"The random term {term.text} has no intercept and no slope.")
+        components += [
+            Component(term, groupings[key], columns, place) for place in range(len(columns.names))
+        ]
+        _require_within_limits(term, len(columns.names), len(components), len(groupings))
+    _require_distinct(components)
+    return tuple(components)
+
+
+def _require_within_limits(term: RandomTerm, columns: int, components: int, groupings: int) -> None:
+    if term.correlated and columns > MAX_CORRELATED:
         raise UnsupportedError(
-            f"Only one random intercept is supported, but the formula has {listing(names)}."
+            f"{term.text} has {columns} correlated columns, past the limit of {MAX_CORRELATED}. "
+            "Write || for no correlations, or group by the factor, as in (1 | group:factor)."
         )
-    return tuple(find_groups(term, frame, formula.variables) for term in terms)
+    if components > MAX_COMPONENTS or groupings > MAX_GROUPINGS:
+        raise UnsupportedError(
+            f"At {term.text} the formula passes the limit of {MAX_COMPONENTS} variance components "
+            f"and {MAX_GROUPINGS} grouping factors."
+        )
 
 
-def find_groups(term: RandomTerm, frame: Frame, variables: Variables) -> Component:
-    columns: list[pd.Categorical] = [
-        frame.values[variables.used[variable]].array for variable in term.group
-    ]
-    codes = np.zeros(len(frame.rows), dtype=np.int64)
-    for column in columns:
-        combined = codes * len(column.categories) + column.codes
-        _, first_rows, codes = np.unique(combined, return_index=True, return_inverse=True)
-    labels = [[label_text(label) for label in column[first_rows].tolist()] for column in columns]
-    return Component(term, tuple(zip(*labels, strict=True)), codes)
+def _require_distinct(components: list[Component]) -> None:
+    for first, second in itertools.combinations(components, 2):
+        if first.name == second.name:
+            hint = " A slope brings an intercept unless written as (0 + x | group)."
+            raise FormulaError(
+                f"The component {first.name!r} is in the formula twice, from "
+                f"{listing([first.source.text, second.source.text])}."
+                + hint
+                * (len(first.columns.names) + len(second.columns.names) > 2)
+            )

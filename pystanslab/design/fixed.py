@@ -1,4 +1,4 @@
-"""The design matrix and offset of one distributional parameter."""
+"""The design matrix and offset of one distributional parameter, or of one random term."""
 
 import math
 import warnings
@@ -41,15 +41,20 @@ class Fixed:
 
 
 def build_fixed(part: LinearFormula, frame: Frame, variables: Variables, trials: Floats) -> Fixed:
+    fixed = build_columns(part, frame, variables, MAX_COEFFICIENTS)
+    _require_full_rank(fixed.matrix[trials > 0], fixed.names)
+    return fixed
+
+
+def build_columns(part: LinearFormula, frame: Frame, variables: Variables, limit: int) -> Fixed:
     with evaluating(part.text, variables):
         terms = formulaic.Formula(part.fixed)
-    _require_modest_size(terms, frame, part.text)
+    _require_modest_size(terms, frame, part.text, limit)
     fixed = encode(terms, part, frame, variables)
     if empty := [term for term, columns in fixed.terms.items() if not columns]:
         raise DataError(f"{listing(empty)} has only one level, so it cannot be a predictor.")
     if repeated := {name for name in fixed.names if fixed.names.count(name) > 1}:
         raise DataError(f"Two coefficients would be named {listing(repeated)}. Rename the column.")
-    _require_full_rank(fixed.matrix[trials > 0], fixed.names)
     _require_plain_booleans(terms, fixed, frame, variables)
     return fixed
 
@@ -81,7 +86,7 @@ def encode(
     return Fixed(matrix, offset, names, columns, encoding)
 
 
-def _require_modest_size(terms: formulaic.Formula, frame: Frame, text: str) -> None:
+def _require_modest_size(terms: formulaic.Formula, frame: Frame, text: str, limit: int) -> None:
     """Refuse before the matrix is allocated, from a lower bound on its width."""
     contrasts = {
         alias: max(len(column.cat.categories) - 1, 1)
@@ -94,9 +99,9 @@ def _require_modest_size(terms: formulaic.Formula, frame: Frame, text: str) -> N
         return contrasts.get(alias, 1)
 
     size = sum(math.prod(width(factor.expr) for factor in term.factors) for term in terms)
-    if size > MAX_COEFFICIENTS:
+    if size > limit:
         raise DataError(
-            f"{text!r} needs {size:,} coefficients or more, past the limit of {MAX_COEFFICIENTS}. "
+            f"{text!r} needs {size:,} coefficients or more, past the limit of {limit}. "
             "Is a column of ids, or of numbers held as text, among the predictors?"
         )
 

@@ -1,58 +1,136 @@
-"""Refusing designs on which the data can say nothing, or everything, about a variance."""
+"""Refusing designs on which the data can say nothing about a variance."""
+
+import itertools
 
 import numpy as np
 
-from pystanslab.arrays import residuals
-from pystanslab.design.components import Component
+from pystanslab.arrays import Floats, Ints
+from pystanslab.design.components import (
+    Component,
+    Components,
+    by_grouping,
+    correlated_blocks,
+    correlated_pairs,
+)
 from pystanslab.design.fixed import Fixed
+from pystanslab.design.groupings import Grouping, group_totals
 from pystanslab.design.response import Response
-from pystanslab.errors import DataError
+from pystanslab.errors import DataError, listing
 from pystanslab.families import Family
 
-# Residuals this small, relative to the response, are rounding error.
-_EXACT_FIT = 1e-13
+_DEPENDENT = 1e-11  # the squared sine of the angle between covariance patterns
 
 
 def require_identified(
-    component: Component, family: Family, response: Response, mean: Fixed
+    components: Components, family: Family, response: Response, mean: Fixed
 ) -> None:
-    observed = response.trials > 0
-    sizes = component.sums(response.trials)
-    cause = None
-    if np.count_nonzero(sizes) < 2:
-        cause = "there is only one group"
-    elif sizes.max() == 1 and family.name == "gaussian":
-        cause = "every group has one row, so its variance cannot be told from sigma"
-    elif sizes.max() == 1 and family.name == "binomial":
-        cause = "every group has one binary observation"
-    elif np.count_nonzero(sizes) <= len(mean.names):
-        basis = np.linalg.qr(mean.matrix * observed[:, None])[0]
-        if np.sum(component.sums(basis) ** 2) > observed.sum() * (1 - 1e-9):
-            cause = "the fixed effects already give every group its own mean"
-    if cause:
-        raise DataError(f"The data cannot identify the component {component.name!r}: {cause}.")
-
-
-def require_residual_variation(
-    response: Response, mean: Fixed, components: tuple[Component, ...]
-) -> None:
-    """A Gaussian likelihood grows without limit as sigma shrinks on an exact fit."""
-    values = response.values - mean.offset
-    rounding = _EXACT_FIT * np.abs(response.values).max()
-    if np.ptp(values) <= rounding:
-        raise DataError(f"The response {response.name!r} is constant, so any model fits exactly.")
-    left_over = residuals(mean.matrix, values)
-    if np.abs(left_over).max() <= rounding:
-        raise DataError(
-            f"The fixed effects fit {response.name!r} exactly, so there is no residual variation "
-            "from which to estimate sigma."
-        )
     for component in components:
-        within = component.deviations(np.column_stack([np.linalg.qr(mean.matrix)[0], left_over]))
-        directions, lengths, _ = np.linalg.svd(within[:, :-1], full_matrices=False)
-        if np.abs(residuals(directions[:, lengths > 1e-9], within[:, -1])).max() <= rounding:
-            raise DataError(
-                f"The model fits {response.name!r} exactly within each group of "
-                f"{component.term.group_name!r}, so there is no residual variation from which to "
-                "estimate sigma. Was the response measured only once a group?"
+        if cause := _lone_cause(component, family, response, mean):
+            raise DataError(f"The data cannot identify the component {component.name!r}: {cause}.")
+    if not all(component.is_intercept for component in components) or len(components) > 1:
+        _require_separable(components, family, response.trials)
+
+
+def _lone_cause(
+    component: Component, family: Family, response: Response, mean: Fixed
+) -> str | None:
+    grouping, trials = component.grouping, response.trials
+    sizes, column = grouping.sums(trials), component.values * (trials > 0)
+    touched = np.count_nonzero(grouping.sums(np.abs(column)))
+    if np.count_nonzero(sizes) < 2:
+        return "there is only one group"
+    if touched < 2:
+        return f"its column is zero in {'every row' if touched == 0 else 'all groups but one'}"
+    if sizes.max() == 1 and family.name == "gaussian":
+        return "every group has one row, so its variance cannot be told from sigma"
+    if sizes.max() == 1 and family.name == "binomial":
+        return "every group has one binary observation"
+    if touched <= len(mean.names):
+        basis = np.linalg.qr(mean.matrix * (trials > 0)[:, None])[0]
+        if np.sum(grouping.sums(basis * column[:, None]) ** 2) > column @ column * (1 - 1e-9):
+            own = "mean" if component.is_intercept else "slope"
+            return f"the fixed effects already give every group its own {own}"
+    return None
+
+
+def _require_separable(components: Components, family: Family, trials: Floats) -> None:
+    """Each variance and covariance adds a pattern to the covariance of the rows. If one pattern
+    is a combination of the others, no data can tell them apart."""
+    columns = _orthonormal_in_blocks(components, trials)
+    # Variances come before covariances, so that a correlation is blamed where it can be.
+    patterns = [(each, each) for each in components] + correlated_pairs(components)
+    gram = _pattern_products(patterns, columns, trials)
+    names = [a.name if a is b else f"the correlations in {a.source.text}" for a, b in patterns]
+    if family.name != "poisson":  # a variance of each row's own is sigma, or the link's scale
+        own = np.array([[trials @ (columns[a] * columns[b]) for a, b in patterns]])
+        gram = np.block([[trials.sum(), own], [own.T, gram]])
+        names.insert(0, "the residual variance")
+    lengths = np.sqrt(np.maximum(np.diag(gram), 1e-20 * gram.max()))
+    gram = gram / np.outer(lengths, lengths)
+    for index in range(1, len(gram)):
+        weights = np.linalg.solve(gram[:index, :index], gram[:index, index])
+        if gram[index, index] - gram[index, :index] @ weights < _DEPENDENT:
+            involved = [*itertools.compress(names, np.abs(weights) > 1e-4), names[index]]
+            raise DataError(_inseparable(components, list(dict.fromkeys(involved)), trials))
+
+
+def _orthonormal_in_blocks(components: Components, trials: Floats) -> dict[Component, Floats]:
+    """Recoding a correlated block leaves its patterns' span alone, and keeps rounding small."""
+    columns = {each: each.values / np.sqrt(trials @ each.values**2) for each in components}
+    for block in correlated_blocks(components):
+        for index, component in enumerate(block):
+            column = columns[component]
+            for earlier in block[:index] * 2:
+                column = column - columns[earlier] * (trials @ (column * columns[earlier]))
+            if (length := np.sqrt(trials @ column**2)) < 1e-10:
+                raise DataError(
+                    f"The data cannot identify the component {component.name!r}: its column is a "
+                    f"combination of the others in {component.source.text}."
+                )
+            columns[component] = column / length
+    return columns
+
+
+def _pattern_products(
+    patterns: list[tuple[Component, Component]], columns: dict[Component, Floats], trials: Floats
+) -> Floats:
+    """Their inner products, from the sums in each cell of two factors."""
+    gram = np.zeros((len(patterns), len(patterns)))
+    factors = by_grouping(columns)
+
+    def places(grouping: Grouping) -> Ints:
+        members = factors[grouping]
+        return np.array(
+            [
+                (index, members.index(a), members.index(b))
+                for index, (a, b) in enumerate(patterns)
+                if a.grouping is grouping
+            ]
+        ).T
+
+    for one, other in itertools.combinations_with_replacement(factors, 2):
+        cells, cell = np.unique(one.codes * other.size + other.codes, return_inverse=True)
+        right = np.column_stack([columns[each] for each in factors[other]]) * trials[:, None]
+        sums = [group_totals(right * columns[a][:, None], cell, len(cells)) for a in factors[one]]
+        products = np.tensordot(sums, sums, axes=(1, 1))
+        (rows, a, b), (others, c, d) = places(one)[:, :, None], places(other)[:, None, :]
+        gram[rows, others] = gram[others, rows] = (products[a, c, b, d] + products[a, d, b, c]) / 2
+    return gram
+
+
+def _inseparable(components: Components, involved: list[str], trials: Floats) -> str:
+    message = f"The data cannot identify {listing(involved)}: no response could tell them apart."
+    rows = trials > 0
+    for each in components:
+        codes, column = each.grouping.codes[rows], each.values[rows]
+        first = np.zeros(each.grouping.size)
+        first[codes] = column
+        suspect = each.name in involved or any(each.source.text in name for name in involved)
+        if suspect and not each.is_intercept and np.array_equal(first[codes], column):
+            return (
+                f"{message} The column of {each.name!r} does not vary within any group. Remove "
+                "that slope or, for a variance at each level of a factor, write (0 + f || group)."
             )
+    if "the residual variance" in involved:
+        return f"{message} There are too few rows in each group for so many random effects."
+    return f"{message} Remove one of the terms, or write || for no correlations."

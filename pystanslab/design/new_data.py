@@ -7,57 +7,53 @@ import pandas as pd
 
 from pystanslab.arrays import Ints
 from pystanslab.design.build import Design
-from pystanslab.design.components import Component, find_groups
 from pystanslab.design.fixed import Fixed, encode
 from pystanslab.design.frame import Frame, as_table, select
+from pystanslab.design.groupings import Grouping, find_groups
 from pystanslab.design.labels import label_text, likeness
 from pystanslab.errors import DataError, UnsupportedError, listing, suggestion
+from pystanslab.formula.parse import LinearFormula
 from pystanslab.formula.variables import find_column
 
 
-def encode_new(
-    design: Design, data: object, dpar: str, *, with_groups: bool
-) -> tuple[Frame, Fixed]:
-    _require_row_by_row(design, dpar)
-    frame = _new_frame(design, as_table(data), dpar, with_groups)
-    return frame, _encode(design, dpar, frame)
+def encode_new(design: Design, part: LinearFormula, fitted: Fixed, frame: Frame) -> Fixed:
+    _require_row_by_row(design, part, fitted)
+    return encode(fitted.encoding, part, frame, design.formula.variables)
 
 
-def _encode(design: Design, dpar: str, frame: Frame) -> Fixed:
-    formula = design.formula
-    return encode(design.fixed[dpar].encoding, formula.dpars[dpar], frame, formula.variables)
-
-
-def _require_row_by_row(design: Design, dpar: str) -> None:
+def _require_row_by_row(design: Design, part: LinearFormula, fitted: Fixed) -> None:
     """scale() and poly() remember the fitted data, but x - mean(x) would use the new rows' mean."""
-    frame, fitted = design.frame, design.fixed[dpar]
+    frame, variables = design.frame, design.formula.variables
     columns = np.column_stack([fitted.matrix, fitted.offset])
     rounding = 1e-9 * np.abs(columns).max(axis=0)
     for row in (0, len(frame.rows) - 1):
         values = frame.values.iloc[[row]].reset_index(drop=True)
+        single = replace(frame, values=values, rows=frame.rows[[row]])
         try:
-            alone = _encode(design, dpar, replace(frame, values=values, rows=frame.rows[[row]]))
+            alone = encode(fitted.encoding, part, single, variables)
         except DataError:
             found = np.full(len(fitted.names) + 1, np.nan)
         else:
             found = np.append(alone.matrix, alone.offset)
         if not np.allclose(found, columns[row], rtol=0, atol=rounding):
             raise UnsupportedError(
-                f"Cannot predict for new rows: a term of {design.formula.dpars[dpar].text!r} "
+                f"Cannot predict for new rows: a term of {part.text!r} "
                 "depends on a whole column, as a mean does. Compute it as a column of the data."
             )
 
 
-def _new_frame(design: Design, table: pd.DataFrame, dpar: str, with_groups: bool) -> Frame:
+def new_frame(design: Design, data: object, dpar: str, *, with_groups: bool) -> Frame:
     """Only the columns that this prediction needs."""
     part, used = design.formula.dpars[dpar], design.formula.variables.used
-    code = " ".join([part.fixed, *(offset.code for offset in part.offsets)])
-    grouping = [variable for term in part.random for variable in term.group] * with_groups
+    table, random = as_table(data), part.random * with_groups
+    fixed = " ".join([part.fixed, *(offset.code for offset in part.offsets)])
+    code = " ".join([fixed, *(term.effects.fixed for term in random)])
+    grouping = [variable for term in random for variable in term.group]
     needed = {}
     for variable, alias in used.items():
         if alias in code or variable in grouping:
             if (name := find_column(variable.column, list(table.columns))) is None:
-                hint = " Pass group_effects=False to do without it." * (alias not in code)
+                hint = " Pass group_effects=False to do without it." * (alias not in fixed)
                 raise DataError(f"The new data have no column {variable.column!r}.{hint}")
             needed[replace(variable, column=name)] = alias
     known = {
@@ -90,12 +86,12 @@ def _known_levels(column: pd.Categorical, levels: pd.Index, name: str) -> pd.Cat
     return pd.Categorical.from_codes(codes, levels)
 
 
-def known_groups(design: Design, component: Component, frame: Frame) -> Ints:
+def known_groups(design: Design, grouping: Grouping, frame: Frame) -> Ints:
     """Each row's place among the fitted groups, or -1 for a new group."""
-    found = find_groups(component.term, frame, design.formula.variables)
-    places = {level: index for index, level in enumerate(component.levels)}
+    found = find_groups(grouping.variables, frame, design.formula.variables)
+    places = {level: index for index, level in enumerate(grouping.levels)}
     new = [level for level in found.levels if level not in places]
-    fitted = {tuple(map(likeness, level)): level for level in component.levels} if new else {}
+    fitted = {tuple(map(likeness, level)): level for level in grouping.levels} if new else {}
     for level in new:
         if twin := fitted.get(tuple(map(likeness, level))):
             raise DataError(

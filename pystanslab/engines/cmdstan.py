@@ -108,7 +108,7 @@ def _run(
             iter_sampling=draws,
             adapt_engaged=not warm,
             adapt_delta=None if warm else state.target_acceptance,
-            metric="dense_e",
+            metric=state.metric,
             inv_metric=state.inverse_metrics,
             step_size=state.step_size,
             sig_figs=ALL_FIGURES,

@@ -1,8 +1,10 @@
 """A program's log density and outputs, through bridgestan."""
 
 import functools
+import itertools
 import math
-import re
+from collections import Counter
+from collections.abc import Iterable
 
 import numpy as np
 import stanli
@@ -51,14 +53,14 @@ class Density:
             return value, gradient
         return -math.inf, np.zeros_like(point)
 
-    def outputs(self, points: Floats, names: list[str], seed: int = 1) -> dict[str, Floats]:
+    def outputs(
+        self, points: Iterable[Floats], names: list[str], seed: int = 1
+    ) -> dict[str, Floats]:
         """Transformed parameters and generated quantities, each as point by element."""
-        columns = self._model.param_names(include_tp=True, include_gq=True)
-        owners = np.array([re.split(r"[.\[]", column)[0] for column in columns])
-        chosen = {name: np.flatnonzero(owners == name) for name in names}
-        found = {name: np.empty((len(points), len(at))) for name, at in chosen.items()}
+        chosen = {name: self._places.get(name, slice(0)) for name in names}
+        found: dict[str, list[Floats]] = {name: [] for name in names}
         rng = self._model.new_rng(seed)
-        for index, point in enumerate(points):
+        for point in points:
             self._progress.tick()
             try:
                 row = self._model.param_constrain(
@@ -67,8 +69,15 @@ class Density:
             except RuntimeError as error:
                 raise EngineError(f"Stan could not compute {', '.join(names)}: {error}") from error
             for name, at in chosen.items():
-                found[name][index] = row[at]
-        return found
+                found[name].append(row[at].copy())
+        return {name: np.array(rows) for name, rows in found.items()}
+
+    @functools.cached_property
+    def _places(self) -> dict[str, slice]:
+        columns = self._model.param_names(include_tp=True, include_gq=True)
+        sizes = Counter(column.replace("[", ".").partition(".")[0] for column in columns)
+        ends = itertools.accumulate(sizes.values())
+        return {name: slice(end - sizes[name], end) for name, end in zip(sizes, ends, strict=True)}
 
     def check_gradient(self, point: Floats) -> None:
         """The embedded engine can give a right value with a wrong gradient."""

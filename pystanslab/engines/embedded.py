@@ -54,7 +54,7 @@ def _run(model: stanli.Model, state: NutsState, draws: int, seed: int) -> NutsRu
             samples=draws,
             delta=state.target_acceptance,
             inits=state.points,
-            metric="dense_e",
+            metric=state.metric,
             inv_metric=state.inverse_metrics,
             step_size=state.step_size,
             adapt_engaged=not warm,

@@ -27,9 +27,13 @@ class NutsState:
     """Where the chains stand. Without a step size they have yet to warm up."""
 
     points: Floats  # chain, parameter
-    inverse_metrics: list[Floats]
+    inverse_metrics: list[Floats]  # matrices, or their diagonals
     target_acceptance: float
     step_size: float | None = None
+
+    @property
+    def metric(self) -> str:
+        return "dense_e" if self.inverse_metrics[0].ndim == 2 else "diag_e"
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from pystanslab.evidence.mixture import Mixture
 LogDensities = Callable[[Floats], Floats]
 
 GOOD_EFFICIENCY = 0.7
-_REFITS = 3
+REFITS = 3
 
 
 def normalised(log_ratios: Floats) -> Floats:
@@ -34,6 +34,11 @@ class Weighted:
         """Effective draws for each draw."""
         return float(1 / (len(self.points) * np.sum(self.weights**2)))
 
+    @property
+    def log_mean_ratio(self) -> float:
+        """A rough log marginal likelihood."""
+        return float(special.logsumexp(np.maximum(self.log_ratios, -1e300), b=1 / len(self.points)))
+
     def __add__(self, other: "Weighted") -> "Weighted":
         return Weighted(
             np.concatenate([self.points, other.points]),
@@ -54,14 +59,19 @@ def weigh(target: LogDensities, proposal: Mixture, points: Floats) -> Weighted:
 
 
 def tune(
-    target: LogDensities, proposal: Mixture, rng: np.random.Generator
+    target: LogDensities,
+    proposal: Mixture,
+    rng: np.random.Generator,
+    *,
+    refits: int = REFITS,
+    ceiling: float = 1.0,
 ) -> tuple[Mixture, Weighted]:
     """The best of the proposal and a few refits of it, and the pilot draws that chose it."""
     count, tried = 200 + 10 * proposal.dimension, []
     while True:
         pilot = weigh(target, proposal, proposal.draw(count, rng))
         tried.append((proposal, pilot))
-        if pilot.efficiency >= GOOD_EFFICIENCY or len(tried) > _REFITS:
+        if pilot.efficiency >= ceiling * GOOD_EFFICIENCY or len(tried) > refits:
             return max(tried, key=lambda pair: pair[1].efficiency)
         proposal = proposal.refit(pilot.points, pilot.weights)
         count = 600 + 30 * proposal.dimension

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pystanslab.errors import FormulaError, UnsupportedError, listing
 from pystanslab.formula.tokens import (
@@ -28,18 +28,14 @@ class Expression:
 @dataclass(frozen=True)
 class RandomTerm:
     text: str
-    effects: str  # the left of the bar, as formulaic source
+    effects: "LinearFormula"  # the left of the bar
     group: tuple[Variable, ...]  # several for a:b
     correlated: bool
-
-    @property
-    def group_name(self) -> str:
-        return ":".join(variable.display for variable in self.group)
 
 
 @dataclass(frozen=True)
 class LinearFormula:
-    """The right-hand side for one distributional parameter."""
+    """The right-hand side for one distributional parameter, or the effects of a random term."""
 
     text: str
     fixed: str = "1"  # formulaic source
@@ -53,6 +49,14 @@ class Formula:
     response: tuple[Expression, ...]  # two for cbind(successes, failures)
     dpars: dict[str, LinearFormula]
     variables: Variables
+
+
+@dataclass(frozen=True)
+class _Bar:
+    text: str
+    effects: Tokens
+    group: tuple[Variable, ...]
+    correlated: bool
 
 
 def parse(formula: str | Sequence[str], columns: Sequence[str], dpars: Sequence[str]) -> Formula:
@@ -115,13 +119,13 @@ def _expression(tokens: Tokens, variables: Variables) -> Expression:
 def _linear(tokens: Tokens, variables: Variables) -> LinearFormula:
     fixed: list[tuple[str, Tokens]] = []
     offsets: list[Expression] = []
-    random: list[RandomTerm] = []
+    random: list[_Bar] = []
     for sign, term in split(tokens, ("+", "-")):
         if not term:
             if sign is None:
                 continue
             raise sign.error(f"This {sign.text!r} has no term after it.")
-        offset, bars = call_arguments(term, "offset"), _random_terms(term, variables)
+        offset, bars = call_arguments(term, "offset"), _bars(term, variables)
         if sign and sign.text == "-" and (offset or bars):
             raise sign.error("A random term or an offset can be added, not subtracted.")
         if bars:
@@ -134,7 +138,16 @@ def _linear(tokens: Tokens, variables: Variables) -> LinearFormula:
             _check_fixed_term(term)
             fixed.append((sign.text if sign else "+", term))
     code = _fixed_code(fixed, variables)
-    return LinearFormula(source_text(tokens), code, tuple(offsets), tuple(random))
+    # Slopes are read last, so that a "." among the fixed effects takes in their columns too.
+    terms = tuple(_random_term(bar, variables) for bar in random)
+    return LinearFormula(source_text(tokens), code, tuple(offsets), terms)
+
+
+def _random_term(bar: _Bar, variables: Variables) -> RandomTerm:
+    effects = _linear(bar.effects, variables)
+    if effects.offsets or effects.random or any(token.text == "." for token in bar.effects):
+        raise bar.effects[0].error("Before the bar come only an intercept and named slopes.")
+    return RandomTerm(bar.text, replace(effects, text=bar.text), bar.group, bar.correlated)
 
 
 def _fixed_code(terms: list[tuple[str, Tokens]], variables: Variables) -> str:
@@ -177,7 +190,7 @@ def _check_fixed_term(term: Tokens) -> None:
             raise token.error("Add or remove the intercept outside any brackets, as in y ~ 0 + f.")
 
 
-def _random_terms(term: Tokens, variables: Variables) -> list[RandomTerm]:
+def _bars(term: Tokens, variables: Variables) -> list[_Bar]:
     inside = inside_brackets(term)
     pieces = split(inside, ("|", "||")) if inside else []
     if len(pieces) < 2:
@@ -186,12 +199,11 @@ def _random_terms(term: Tokens, variables: Variables) -> list[RandomTerm]:
     assert bar is not None
     if extra or not effects or not groups:
         raise bar.error("A random term is (effects | group), as in (1 | site).")
-    code, text = variables.code(effects), source_text(term)
-    terms: list[RandomTerm] = []
+    terms: list[_Bar] = []
     group: tuple[Variable, ...] = ()
     for _, level in split(groups, "/"):
         group += tuple(_group(part, bar, variables) for _, part in split(level, ":"))
-        terms.append(RandomTerm(text, code, group, correlated=bar.text == "|"))
+        terms.append(_Bar(source_text(term), effects, group, correlated=bar.text == "|"))
     return terms
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from pystanslab.arrays import Floats
 from pystanslab.engines.density import Density
 from pystanslab.evidence.newton import Peak
+from pystanslab.inference.marginal import Marginal
 from pystanslab.inference.targets import Target
 from pystanslab.progress import Progress
 
@@ -24,6 +25,12 @@ class Ladder:
         if rung not in self._densities:
             self._densities[rung] = Density(self.target.program(rung), self._progress)
         return self._densities[rung]
+
+    def marginal(self, rung: int) -> Marginal:
+        return Marginal(self.density(rung), self.target.transform.dimension)
+
+    def release(self) -> None:
+        self._densities.clear()
 
     def error(self, rung: int, draws: Floats) -> float:
         """The mean absolute error of the log density over these draws, which bounds its bias."""
@@ -55,9 +62,9 @@ class Ladder:
         return max(self.sufficient_rung(rung, rival, tolerance) for rival in rivals)
 
     def _representatives(self, draws: Floats) -> tuple[Floats, Floats]:
-        """Quadrature is at its worst where tau is large, so look most closely there."""
+        """Integration is at its worst where an SD is large, so look most closely there."""
         if not draws.shape[1]:
             return draws[:1], np.ones(1)
-        ordered = draws[np.argsort(-draws[:, -1])]  # tau comes last
+        ordered = draws[np.argsort(-draws[:, self.target.sd_axes].max(axis=1, initial=-np.inf))]
         edges = np.unique((np.linspace(0, 1, _CHECKED_DRAWS + 1) ** 2 * len(draws)).astype(int))
         return ordered[(edges[:-1] + edges[1:]) // 2], np.diff(edges) / len(draws)

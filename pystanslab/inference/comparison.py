@@ -1,20 +1,28 @@
 """Hypotheses side by side: their evidence, and what it says of each tested component."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 from pystanslab.arrays import Floats
 from pystanslab.engines.choose import sampling_engine
 from pystanslab.evidence.odds import Estimate, Odds, mix
-from pystanslab.inference.posterior import Posterior, sample_posterior
+from pystanslab.inference.accuracy import Ladder
+from pystanslab.inference.explore import Exploration, explore
+from pystanslab.inference.parallel import count_workers, worker_map
+from pystanslab.inference.posterior import Job, Posterior, sample_posterior
 from pystanslab.inference.settings import Settings
-from pystanslab.inference.targets import build_targets
+from pystanslab.inference.targets import Target, build_targets
 from pystanslab.progress import Progress
-from pystanslab.spec.hypotheses import Hypothesis, tested_components
+from pystanslab.spec.hypotheses import Hypothesis, by_hypothesis
 from pystanslab.spec.resolve import Spec
+
+_PILOT_SLACK = 1.2  # shares are judged from pilot draws
+_LEAST_SHARE = 0.02  # so that no hypothesis has more than five times the target error
 
 
 @dataclass(frozen=True)
@@ -47,6 +55,28 @@ class Comparison:
         return [posterior for outcome in self.outcomes for posterior in outcome.posteriors]
 
     @property
+    def log_masses(self) -> Floats:
+        """Each run's log posterior probability."""
+        logs = [
+            posterior.evidence.value
+            + math.log(o.hypothesis.prior_prob * posterior.target.submodel.weight)
+            for o in self.outcomes
+            for posterior in o.posteriors
+        ]
+        return special.log_softmax(logs)
+
+    def hypothesis_verdicts(self) -> list[Estimate]:
+        """The log posterior odds of each hypothesis against all the others."""
+        found = []
+        for outcome in self.outcomes:
+            own, prior = outcome.evidence, outcome.hypothesis.prior_prob
+            others = [each for each in self.outcomes if each is not outcome]
+            rest, rest_prior = _averaged(others)[0], sum(o.hypothesis.prior_prob for o in others)
+            log_odds = own.value - rest.value + math.log(prior / rest_prior)
+            found.append(Estimate(log_odds, math.hypot(own.error, rest.error)))
+        return found
+
+    @property
     def problems(self) -> list[str]:
         return [
             f"Model {posterior.target.submodel}: {problem}"
@@ -56,12 +86,12 @@ class Comparison:
 
     def verdicts(self) -> dict[str, Verdict]:
         verdicts = {}
-        for name, prob_zero in tested_components(self.spec).items():
+        for name, indicator in self.spec.tested.items():
             absent, present = (
                 _averaged([o for o in self.outcomes if (name in o.hypothesis.present) == side])[0]
                 for side in (False, True)
             )
-            odds = Odds(present.value - absent.value, prob_zero)
+            odds = Odds(present.value - absent.value, indicator.prob_zero)
             verdicts[name] = Verdict(odds, math.hypot(present.error, absent.error))
         return verdicts
 
@@ -75,18 +105,53 @@ def compare(
 ) -> Comparison:
     engine = sampling_engine(settings.engine)
     targets = build_targets(spec, [each for h in hypotheses for each in h.submodels])
+    workers = count_workers(targets, settings.cores)
     # A stream for each submodel, so that no result depends on the order of the work.
     streams = np.random.default_rng(settings.seed).spawn(len(targets))
-    results = (
-        sample_posterior(target, settings, engine, rng, progress)
-        for target, rng in zip(targets, streams, strict=True)
-    )
+
+    def prepare(target: Target, rng: np.random.Generator) -> Exploration | None:
+        progress.stage(f"exploring the model {target.submodel}")
+        explored = explore(target, settings, rng, progress)
+        if explored and len(targets) > workers:  # keeps memory flat, however many there are
+            explored.ladder.release()
+        return explored
+
+    def sample(index: int, explored: Exploration | None, error: float) -> Posterior:
+        ladder = explored.ladder if explored else Ladder(targets[index], progress)
+        job = Job(ladder, settings, engine, streams[index], progress, error)
+        posterior = sample_posterior(job, explored)
+        ladder.release()
+        return posterior
+
+    with worker_map(workers, progress) as run:
+        explored = list(run(prepare, targets, streams))
+        errors = _share_error(spec, hypotheses, explored, settings.target_mcse or math.inf)
+        posteriors = list(run(sample, range(len(targets)), explored, errors))
     outcomes = []
-    for hypothesis in hypotheses:
-        posteriors = tuple(next(results) for _ in hypothesis.submodels)
-        evidence, shares = mix(
-            [posterior.evidence for posterior in posteriors],
-            [submodel.weight for submodel in hypothesis.submodels],
-        )
-        outcomes.append(Outcome(hypothesis, posteriors, shares, evidence))
+    for hypothesis, own in by_hypothesis(hypotheses, posteriors):
+        weights = [submodel.weight for submodel in hypothesis.submodels]
+        evidence, shares = mix([posterior.evidence for posterior in own], weights)
+        outcomes.append(Outcome(hypothesis, own, shares, evidence))
     return Comparison(spec, settings, engine.name, tuple(outcomes))
+
+
+def _share_error(
+    spec: Spec,
+    hypotheses: Sequence[Hypothesis],
+    explored: Sequence[Exploration | None],
+    target_mcse: float,
+) -> Floats:
+    """The error that each run may have, so that each log Bayes factor meets the target.
+
+    Each side of a Bayes factor is a weighted mean of evidences. If a run has a share s of a side,
+    an error of target / √(2s) in every run is enough.
+    """
+    runs = [(hypothesis, each) for hypothesis in hypotheses for each in hypothesis.submodels]
+    # A run with no pilot has no parameters, and no error. Leaving it out only raises the shares.
+    masses = np.array([each.pilot.log_mean_ratio if each else -1e300 for each in explored])
+    masses += np.log([hypothesis.prior_prob * each.weight for hypothesis, each in runs])
+    shares = np.zeros(len(runs))
+    for name, side in itertools.product(spec.tested, (False, True)):
+        if (chosen := np.array([(name in h.present) == side for h, _ in runs])).any():
+            shares[chosen] = np.maximum(shares[chosen], special.softmax(masses[chosen]))
+    return target_mcse / np.sqrt(2 * np.clip(_PILOT_SLACK * shares, _LEAST_SHARE, 1))

@@ -1,5 +1,7 @@
-"""A mode in the user's terms: coefficients, SDs, curvature and group effects."""
+"""A mode in the user's terms: coefficients, SDs, correlations and curvature."""
 
+import itertools
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,13 +11,15 @@ from pystanslab.engines.density import Density
 from pystanslab.errors import FitError
 from pystanslab.inference.mode import Mode
 
-_VANISHED = 1e-40  # what an SD held at the edge 0 comes to, at most
+_SINGULAR = 1e-9  # the least eigenvalue of a correlation matrix
 
 
 @dataclass(frozen=True)
 class Estimates:
     coefficients: dict[str, Floats]  # by dpar, on the link scale
     sds: dict[str, float]
+    correlations: dict[tuple[str, str], float]  # NaN if either SD is 0
+    singular: list[tuple[str, ...]]  # the components of each singular correlation matrix
     labels: list[tuple[str, str]]  # of the inverse Hessian: all that is not held at an edge
     inverse_hessian: Floats
 
@@ -33,7 +37,9 @@ def read_estimates(mode: Mode) -> Estimates:
     steps = 1e-5 / np.maximum(np.abs(root).max(axis=0, initial=0), 1)
     nearby = np.vstack([point, point + (root * steps).T, point - (root * steps).T])
     scales = target.parameters.scales
-    values = Density(target.transform).outputs(nearby, [s.name for s in scales.values()])
+    blocks = target.parameters.correlations
+    names = [each.name for each in scales.values()] + [each.name for each in blocks]
+    values = Density(target.transform).outputs(nearby, names)
     for name, scale in scales.items():
         value = values[scale.name][:, 0]
         if not value.all():
@@ -42,16 +48,15 @@ def read_estimates(mode: Mode) -> Estimates:
         if name in design.fixed:
             coefficients[name], label = np.log(value[:1]), (name, design.fixed[name].names[0])
         else:
-            at_zero = name in mode.edges and value[0] < _VANISHED * scale.unit
-            sds[name], label = 0.0 if at_zero else float(value[0]), ("log_sd", name)
+            sds[name], label = 0.0 if name in mode.zeros else float(value[0]), ("log_sd", name)
         if name not in mode.edges:
             slopes[label] = (ahead - behind) / (2 * steps)
     factor = np.array(list(slopes.values())).reshape(len(slopes), root.shape[1])
-    return Estimates(coefficients, sds, list(slopes), factor @ factor.T)
-
-
-def conditional_effects(mode: Mode) -> tuple[Floats, Floats]:
-    """Each group's most probable effect, and the SD from its curvature, given the estimates."""
-    program = mode.target.effects_program(mode.rung)
-    found = Density(program).outputs(mode.peak.point[None], ["effect_mode", "effect_sd"])
-    return found["effect_mode"][0], found["effect_sd"][0]
+    correlations, singular = {}, []
+    for block in blocks:
+        matrix = values[block.name][0].reshape(block.size, block.size).clip(-1, 1)
+        for (i, one), (j, other) in itertools.combinations(enumerate(block.components), 2):
+            correlations[one, other] = float(matrix[i, j]) if sds[one] and sds[other] else math.nan
+        if np.linalg.eigvalsh(matrix)[0] < _SINGULAR:
+            singular.append(block.components)
+    return Estimates(coefficients, sds, correlations, singular, list(slopes), factor @ factor.T)

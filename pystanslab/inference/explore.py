@@ -1,26 +1,31 @@
 """Before sampling: a proposal, and an integration that is accurate where the posterior lies."""
 
 import functools
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pystanslab.errors import EngineError
-from pystanslab.evidence.importance import Weighted, tune
+from pystanslab.evidence.importance import REFITS, Weighted, tune
 from pystanslab.evidence.mixture import Mixture
 from pystanslab.evidence.newton import climb
 from pystanslab.evidence.survey import MINOR_MODE, survey
 from pystanslab.inference.accuracy import Ladder
-from pystanslab.inference.settings import INTEGRATION_TOLERANCE
+from pystanslab.inference.settings import INTEGRATION_TOLERANCE, Settings
 from pystanslab.inference.starts import Starts
 from pystanslab.inference.targets import Target
+from pystanslab.inference.tuning import exact_target
+from pystanslab.integration.laplace import Laplace
 from pystanslab.progress import Progress
 
 _RIVAL_TOLERANCE = 1.0  # enough to tell whether a mode matters
+_GUIDE_TOLERANCE = 0.05  # for an approximation that only shapes the proposal
 
 
 @dataclass(frozen=True)
 class Exploration:
+    ladder: Ladder  # of an exact target
     rung: int
     proposal: Mixture
     pilot: Weighted  # draws from it
@@ -28,7 +33,28 @@ class Exploration:
     modes_listed: bool  # the search for modes ran out of places to look, not of effort
 
 
-def explore(ladder: Ladder, rung: int, tolerance: float, rng: np.random.Generator) -> Exploration:
+def explore(
+    target: Target, settings: Settings, rng: np.random.Generator, progress: Progress
+) -> Exploration | None:
+    """None if there are no parameters."""
+    if not target.transform.dimension:
+        return None
+    ladder = Ladder(target, progress)
+    if not isinstance(target.likelihood, Laplace):
+        return explore_ladder(ladder, 0, settings.integration_tolerance, rng)
+    guide = explore_ladder(ladder, 0, _GUIDE_TOLERANCE, rng, refits=0)
+    draws = guide.pilot.resample(1000, rng).points
+    tuned = exact_target(target, guide.rung, draws, rng, progress, for_nuts=settings.needs_nuts)
+    ladder = Ladder(tuned.target, progress)
+    proposal, pilot = tune(
+        ladder.marginal(0).values, guide.proposal, rng, ceiling=math.exp(-tuned.noise_variance)
+    )
+    return replace(guide, ladder=ladder, rung=0, proposal=proposal, pilot=pilot)
+
+
+def explore_ladder(
+    ladder: Ladder, rung: int, tolerance: float, rng: np.random.Generator, refits: int = REFITS
+) -> Exploration:
     target, starts = ladder.target, Starts(ladder.target)
     while True:
         density = ladder.density(rung)
@@ -43,24 +69,26 @@ def explore(ladder: Ladder, rung: int, tolerance: float, rng: np.random.Generato
         if not search.peaks:
             raise not_finite(target)
         surveyed = survey(density.value_and_gradient, search.peaks, target.log_axes)
-        proposal, pilot = tune(density.values, surveyed.proposal, rng)
+        proposal, pilot = tune(density.values, surveyed.proposal, rng, refits=refits)
         needed = max(
             ladder.sufficient_rung(rung, pilot.resample(1000, rng).points, tolerance),
             ladder.rung_to_rank(rung, search.peaks, MINOR_MODE, _RIVAL_TOLERANCE),
         )
         if needed == rung:
-            return Exploration(rung, proposal, pilot, surveyed.is_awkward, search.complete)
+            return Exploration(ladder, rung, proposal, pilot, surveyed.is_awkward, search.complete)
         rung = needed
 
 
-def accurate_rung(target: Target, progress: Progress) -> int:
-    """A rung good enough for the default precision, for a program that is to run elsewhere."""
-    if not target.likelihood.can_refine(0):
-        return 0
-    ladder = Ladder(target, progress)
+def portable(target: Target, progress: Progress) -> tuple[Target, int]:
+    """An exact target, and a rung good enough for the default precision, to run elsewhere."""
+    likelihood, ladder = target.likelihood, Ladder(target, progress)
+    if not likelihood.can_refine(0):
+        return target, 0
     if not target.transform.dimension:
-        return ladder.sufficient_rung(0, np.empty((1, 0)), INTEGRATION_TOLERANCE)
-    return explore(ladder, 0, INTEGRATION_TOLERANCE, np.random.default_rng(1)).rung
+        return target, ladder.sufficient_rung(0, np.empty((1, 0)), INTEGRATION_TOLERANCE)
+    tolerance = _GUIDE_TOLERANCE if isinstance(likelihood, Laplace) else INTEGRATION_TOLERANCE
+    rung = explore_ladder(ladder, 0, tolerance, np.random.default_rng(1), refits=0).rung
+    return target.exact(rung), rung
 
 
 def not_finite(target: Target) -> EngineError:

@@ -10,10 +10,12 @@ from pystanslab.arrays import Floats
 from pystanslab.engines.engine import Engine, NutsState
 from pystanslab.evidence.bridge import bridge
 from pystanslab.evidence.importance import weigh
+from pystanslab.evidence.mixture import Mixture
 from pystanslab.evidence.odds import Estimate
 from pystanslab.inference.accuracy import Ladder
 from pystanslab.inference.diagnostics import MIN_ESS, Diagnostics, diagnose
-from pystanslab.inference.explore import Exploration, explore, not_finite
+from pystanslab.inference.explore import Exploration, explore_ladder, not_finite
+from pystanslab.inference.marginal import Marginal
 from pystanslab.inference.samplers import IndependenceSampler, NutsSampler, Sampler
 from pystanslab.inference.settings import Settings
 from pystanslab.inference.targets import Target
@@ -24,6 +26,7 @@ from pystanslab.progress import Progress
 CHEAP_COST = 300
 _TARGET_ACCEPTANCES = (0.9, 0.99)
 _HOPELESS_DIVERGENCES = 0.02  # past this share, smaller steps only take longer to fail
+_HOPELESS_EFFICIENCY = 0.03  # of the proposal, for the independence sampler
 _PATIENCE = 16  # how far to multiply the first draws for a sampler that keeps failing a check
 
 
@@ -35,30 +38,35 @@ class Posterior:
     stats: dict[str, Floats]
     evidence: Estimate
     diagnostics: Diagnostics
+    noise: Floats | None = None  # in the group effects of the first draws, if NUTS sampled it
+
+    @property
+    def whole_draws(self) -> int:
+        """How many of each chain's draws have all that their group effects need."""
+        return (self.points if self.noise is None else self.noise).shape[1]
 
 
 @dataclass(frozen=True)
-class _Job:
+class Job:
     ladder: Ladder
     settings: Settings
     engine: Engine
     rng: np.random.Generator
     progress: Progress
+    wanted_error: float  # of the log marginal likelihood
 
 
-def sample_posterior(
-    target: Target, settings: Settings, engine: Engine, rng: np.random.Generator, progress: Progress
-) -> Posterior:
-    progress.stage(str(target.submodel))
-    job = _Job(Ladder(target, progress), settings, engine, rng, progress)
-    tolerance, rung = settings.integration_tolerance, 0
+def sample_posterior(job: Job, explored: Exploration | None) -> Posterior:
+    target, tolerance, rung = job.ladder.target, job.settings.integration_tolerance, 0
+    job.progress.stage(str(target.submodel))
     while True:
-        posterior = _sampled(job, rung) if target.transform.dimension else _evaluated(job, rung)
+        posterior = _sampled(job, explored) if explored else _evaluated(job, rung)
         draws = np.concatenate(posterior.points)
         # The rung was chosen on pilot draws; the real ones reach further, so leave some slack.
         rung = job.ladder.sufficient_rung(posterior.rung, draws, 2 * tolerance)
         if rung == posterior.rung:
             break
+        explored = explored and explore_ladder(job.ladder, rung, tolerance, job.rng)
     error = job.ladder.error(rung, draws)
     return replace(
         posterior,
@@ -71,7 +79,7 @@ def sample_posterior(
     )
 
 
-def _evaluated(job: _Job, rung: int) -> Posterior:
+def _evaluated(job: Job, rung: int) -> Posterior:
     """With no parameters, the density is the marginal likelihood."""
     value = job.ladder.density(rung).value(np.empty(0))
     if not math.isfinite(value):
@@ -80,9 +88,8 @@ def _evaluated(job: _Job, rung: int) -> Posterior:
     return Posterior(job.ladder.target, rung, points, {}, Estimate(value, 0.0), Diagnostics())
 
 
-def _sampled(job: _Job, rung: int) -> Posterior:
+def _sampled(job: Job, explored: Exploration) -> Posterior:
     """From the first sampler that passes every check, or else the one that fails fewest."""
-    explored = explore(job.ladder, rung, job.settings.integration_tolerance, job.rng)
     too_few_for_any = job.settings.chains * job.settings.max_draws < MIN_ESS
     attempts = []
     for sampler in _samplers(job, explored):
@@ -93,15 +100,16 @@ def _sampled(job: _Job, rung: int) -> Posterior:
     return replace(best, diagnostics=replace(best.diagnostics, modes_listed=explored.modes_listed))
 
 
-def _samplers(job: _Job, explored: Exploration) -> Iterator[Sampler]:
+def _samplers(job: Job, explored: Exploration) -> Iterator[Sampler]:
     rung, proposal, pilot = explored.rung, explored.proposal, explored.pilot
     target, settings = job.ladder.target, job.settings
-    density, cost = job.ladder.density(rung), target.likelihood.cost(rung)
+    density, cost = job.ladder.marginal(rung), target.likelihood.cost(rung)
     gentle, cautious = _TARGET_ACCEPTANCES
+    hopeless = pilot.efficiency < _HOPELESS_EFFICIENCY
     plan: list[float | None]  # None is the independence sampler
     if settings.sampler == "independence":
         plan = [None]
-    elif settings.sampler == "nuts" or job.engine.name == "cmdstan":
+    elif settings.needs_nuts or (hopeless and not explored.is_awkward):
         plan = [gentle, cautious]
     elif cost > CHEAP_COST or explored.is_awkward:
         plan = [None, gentle, cautious]
@@ -115,7 +123,7 @@ def _samplers(job: _Job, explored: Exploration) -> Iterator[Sampler]:
             continue
         nuts = job.engine.nuts(target.program(rung), job.progress)
         job.progress.stage(f"{target.submodel}: NUTS")
-        state = NutsState(starts.points, [proposal.covariance] * settings.chains, acceptance)
+        state = _first_state(density, proposal, starts.points, acceptance, job.rng)
         sampler = NutsSampler(density, proposal, nuts, state, cost, job.progress)
         sampler.adapt_proposal(pilot.efficiency, job.rng)
         yield sampler
@@ -123,7 +131,22 @@ def _samplers(job: _Job, explored: Exploration) -> Iterator[Sampler]:
             plan = [step for step in plan if step != cautious]
 
 
-def _draw_enough(job: _Job, rung: int, sampler: Sampler) -> Posterior:
+def _first_state(
+    density: Marginal,
+    proposal: Mixture,
+    points: Floats,
+    acceptance: float,
+    rng: np.random.Generator,
+) -> NutsState:
+    metric, size = proposal.covariance, density.noise_size
+    if size:
+        metric = np.r_[np.diag(metric), np.ones(size)]
+        points = np.hstack([points, rng.standard_normal((len(points), size))])
+        density.density.check_gradient(points[0])
+    return NutsState(points, [metric] * len(points), acceptance)
+
+
+def _draw_enough(job: Job, rung: int, sampler: Sampler) -> Posterior:
     """Draw until the checks pass and the error is on target, or more draws are of no use."""
     settings, proposal, target = job.settings, sampler.proposal, job.ladder.target
     proposed, draws, wanted = None, 0, settings.draws
@@ -135,16 +158,18 @@ def _draw_enough(job: _Job, rung: int, sampler: Sampler) -> Posterior:
         bridged = bridge(sampler.log_ratios, proposed.log_ratios)
         diagnostics = diagnose(sampler, proposed, bridged, target.log_axes)
         draws = wanted
-        growth = _growth(diagnostics, bridged.estimate.error, draws, settings)
+        growth = _growth(diagnostics, bridged.estimate.error, draws, job)
         wanted = min(math.ceil(draws * growth), settings.max_draws)
-    return Posterior(target, rung, sampler.points, sampler.stats, bridged.estimate, diagnostics)
+    return Posterior(
+        target, rung, sampler.points, sampler.stats, bridged.estimate, diagnostics, sampler.noise
+    )
 
 
-def _growth(diagnostics: Diagnostics, error: float, draws: int, settings: Settings) -> float:
+def _growth(diagnostics: Diagnostics, error: float, draws: int, job: Job) -> float:
     if diagnostics.faults:
         return 1
     if diagnostics.shortfalls:
-        return 2 if draws < _PATIENCE * max(settings.draws, 500) else 1
+        return 2 if draws < _PATIENCE * max(job.settings.draws, 500) else 1
     # A little under the target, to leave room for the error of integration.
-    excess = error / (0.95 * settings.evidence_error)
+    excess = error / (0.95 * job.wanted_error)
     return 1 if excess <= 1 else min(max(1.15 * excess**2, 1.25), 8)

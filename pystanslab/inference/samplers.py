@@ -1,14 +1,15 @@
 """Two sources of posterior draws, each of which can be asked for more."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 
 import numpy as np
 
 from pystanslab.arrays import Floats
-from pystanslab.engines.density import Density
-from pystanslab.engines.engine import Nuts, NutsState, stan_seed
+from pystanslab.engines.engine import Nuts, NutsRun, NutsState, stan_seed
 from pystanslab.evidence.importance import GOOD_EFFICIENCY, Weighted, independence_chains, weigh
 from pystanslab.evidence.mixture import Mixture, blend
+from pystanslab.inference.marginal import Marginal
 from pystanslab.progress import Progress
 
 # NUTS runs in pieces of about this many terms a leapfrog step, so that progress can be shown.
@@ -18,12 +19,13 @@ _TERMS_IN_A_PIECE = 3_000_000
 class Sampler(ABC):
     name: str
 
-    def __init__(self, density: Density, proposal: Mixture, chains: int) -> None:
+    def __init__(self, density: Marginal, proposal: Mixture, chains: int) -> None:
         self.density, self.proposal = density, proposal
         self.points = np.empty((chains, 0, density.dimension))
         self.log_ratios = np.empty((chains, 0))  # of the posterior to the proposal
         self.stats: dict[str, Floats] = {}
         self.offered = np.empty(0)  # log ratios of proposal draws that the chains were made of
+        self.noise: Floats | None = None  # of the first draws, where their points do not give it
 
     @abstractmethod
     def extend(self, draws: int, rng: np.random.Generator) -> None:
@@ -42,7 +44,7 @@ class IndependenceSampler(Sampler):
 
     name = "independence"
 
-    def __init__(self, density: Density, proposal: Mixture, starts: Weighted) -> None:
+    def __init__(self, density: Marginal, proposal: Mixture, starts: Weighted) -> None:
         super().__init__(density, proposal, len(starts.points))
         self._current = starts
 
@@ -61,7 +63,7 @@ class NutsSampler(Sampler):
 
     def __init__(
         self,
-        density: Density,
+        density: Marginal,
         proposal: Mixture,
         nuts: Nuts,
         state: NutsState,
@@ -75,19 +77,29 @@ class NutsSampler(Sampler):
     def adapt_proposal(self, efficiency: float, rng: np.random.Generator) -> None:
         """Refit a poor proposal to draws that are then thrown away, as the bridge requires."""
         if efficiency < GOOD_EFFICIENCY:
-            points, _ = self._advance(100 + 10 * self.density.dimension, rng)
+            size = self.density.dimension
+            runs = self._advance(100 + 10 * size, rng)
+            points = np.concatenate([run.points[:, :, :size].reshape(-1, size) for run in runs])
             refitted = self.proposal.refit(points, np.full(len(points), 1 / len(points)))
             self.proposal = blend([refitted, self.proposal], [0.7, 0.3])
 
     def extend(self, draws: int, rng: np.random.Generator) -> None:
-        points, stats = self._advance(draws, rng)
-        self._record(weigh(self.density.values, self.proposal, points), stats)
+        size, noises = self.density.dimension, []
+        keeps_noise = self.density.noise_size and self.noise is None
+        for run in self._advance(draws, rng):
+            whole = np.concatenate(run.points)
+            points, values = whole[:, :size], self.density.values_given_noise(whole)
+            self._record(
+                Weighted(points, values, values - self.proposal.log_density(points)), run.stats
+            )
+            if keeps_noise:
+                noises.append(run.points[:, :, size:])
+        if keeps_noise:
+            self.noise = np.hstack(noises)
 
-    def _advance(self, draws: int, rng: np.random.Generator) -> tuple[Floats, dict[str, Floats]]:
-        runs = []
+    def _advance(self, draws: int, rng: np.random.Generator) -> Iterator[NutsRun]:
         for done in range(0, draws, self._piece):
-            runs.append(self._nuts(self._state, min(self._piece, draws - done), stan_seed(rng)))
-            self._state = runs[-1].state_after(self._state)
-            self._progress.tick(runs[-1].stats["lp"].size)
-        points = np.hstack([run.points for run in runs]).reshape(-1, self.density.dimension)
-        return points, {name: np.hstack([r.stats[name] for r in runs]) for name in runs[0].stats}
+            run = self._nuts(self._state, min(self._piece, draws - done), stan_seed(rng))
+            self._state = run.state_after(self._state)
+            self._progress.tick(run.stats["lp"].size)
+            yield run

@@ -20,12 +20,15 @@ class Settings:
     draws: int  # for each chain, to begin with
     max_draws: int
     target_mcse: float | None  # of a log Bayes factor
+    cores: int | None = None
 
     def __post_init__(self) -> None:
         require_integer("seed", self.seed, 0)
         require_integer("chains", self.chains, 2)  # R-hat compares chains
         require_integer("draws", self.draws, 10)
         require_integer("max_draws", self.max_draws, self.draws)
+        if self.cores is not None:
+            require_integer("cores", self.cores, 1)
         require_choice("sampler", self.sampler, SAMPLERS)
         if self.chains * self.max_draws > MAX_TOTAL_DRAWS:
             raise OptionError(
@@ -38,9 +41,8 @@ class Settings:
             raise OptionError(f"target_mcse must be a positive number, not {target!r}.")
 
     @property
-    def evidence_error(self) -> float:
-        """Each side of a Bayes factor is a mean of evidences, so this much in each is enough."""
-        return (self.target_mcse or math.inf) / math.sqrt(2)
+    def needs_nuts(self) -> bool:
+        return self.sampler == "nuts" or self.engine == "cmdstan"
 
     @property
     def integration_tolerance(self) -> float:

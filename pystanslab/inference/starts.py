@@ -7,16 +7,19 @@ models can have several gets its own starting point:
 - the mean follows some rows, and a large sigma excuses the others;
 - the priors hold the coefficients far from the data, and tau or sigma absorbs the gap;
 - a coefficient with a heavy-tailed prior sits either at the prior or at the data;
+- components compete for the same variation, so that any one can take it or give it up;
 - the prior on a scale has its own peak, far from the likelihood's.
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
 from pystanslab.arrays import Bools, Floats
+from pystanslab.design.absorb import GroupFit, absorb, group_fits
 from pystanslab.evidence.newton import Peak
 from pystanslab.inference.targets import Target
 from pystanslab.priors.distributions import Cauchy, Positive, RealLine, StudentT
@@ -25,7 +28,9 @@ from pystanslab.program import regression
 MAX_FURTHER_CLIMBS = 300
 _MAX_SIGMA_STRATA = 40
 _TENSION = 2.5  # nats of prior density that a coefficient would gain by leaving the data
+_RIDGE = 1e-3  # keeps a trace of the group means, for what does not vary within groups
 
+_Part = TypeVar("_Part")
 Priors = dict[str, dict[int, RealLine]]  # by dpar and column
 
 
@@ -40,13 +45,13 @@ class _View:
     """One way of weighing the rows against each other."""
 
     reduced: Floats
-    weights: Floats
+    groups: list[GroupFit]  # of the components that are to take up its residuals
 
 
 class Starts:
     def __init__(self, target: Target) -> None:
         self._target, self._spec = target, target.parameters.spec
-        self._component = self._spec.design.component_among(target.submodel.components)
+        self._components = self._spec.design.components_among(target.submodel.components)
         self._columns, self._weights = regression.working_data(self._spec)
         self._priors: Priors = {dpar: each.dists for dpar, each in self._spec.coefficients.items()}
         self._views = self._reductions(self._weights)
@@ -98,7 +103,11 @@ class Starts:
             if isinstance(scale.prior.dist, Positive):
                 typical = scale.position(scale.prior.dist.log_typical)
                 yield self._target.place({scale.parameter: typical}, usual)
-        if self._component and "sigma" not in self._spec.design.fixed:
+        if len(self._components) > 1:
+            for subset in _singles_and_rests(self._components):
+                view = _View(views[0].reduced, group_fits(subset, self._weights, _RIDGE))
+                yield self._from_fit(view, self._priors)[0]
+        if self._components and "sigma" not in self._spec.design.fixed:
             # Working responses are bounded, so they understate a large tau.
             yield self._from_fit(self._views[-1], self._priors, inflation=8)[0]
 
@@ -134,18 +143,13 @@ class Starts:
 
     def _reductions(self, weights: Floats) -> list[_View]:
         """Least squares on the rows as they are, and then on contrasts within groups."""
-        views = [_View(regression.reduce(self._columns, weights), weights)]
-        if self._component:
-            # A trace of the group means is kept, for what does not vary within groups.
-            within = self._columns - (1 - 1e-3) * self._group_means(self._columns, weights)
-            views.append(_View(regression.reduce(within, weights), weights))
+        everything = group_fits(self._components, weights, _RIDGE)
+        views = [_View(regression.reduce(self._columns, weights), everything)]
+        subsets = _singles_and_rests(everything) if len(everything) > 1 else []
+        for groups in [*map(list, subsets), everything] if everything else []:
+            within = absorb(groups, self._columns).left_over
+            views.append(_View(regression.reduce(within, weights), groups))
         return views
-
-    def _group_means(self, columns: Floats, weights: Floats) -> Floats:
-        assert self._component is not None
-        totals = np.maximum(self._component.sums(weights), 1e-300)
-        means = self._component.sums(columns * weights[:, None]) / totals[:, None]
-        return means[self._component.codes]
 
     def _sigma_strata(self) -> list[Bools]:
         """Sets of rows that can have a small sigma while the rest have a large one."""
@@ -170,26 +174,37 @@ class Starts:
         """Points at this fit, with its residuals shared with tau or all given to sigma."""
         coefficients = regression.solve(view.reduced, priors["mu"], firmness)[0]
         residuals = self._residuals(coefficients)
-        if self._component is None:
-            return [self._point(coefficients, residuals, 0, priors)]
-        means = self._group_means(residuals[:, None], view.weights)[:, 0]
-        tau = inflation * max(_rms(means), 0.1 * _rms(residuals))
-        points = [self._point(coefficients, residuals - means, tau, priors)]
-        if "sigma" in self._spec.design.fixed:
-            points.append(self._point(coefficients, residuals, 0.1 * _rms(residuals), priors))
-        return points
+        floor = 0.1 * (_rms(residuals) or self._spec.scale.residual_sd)
+        small = {each.name: floor / _rms(each.values) for each in self._components}
+        unshared = self._point(coefficients, residuals, small, priors)
+        if not self._components:
+            return [unshared]
+        absorbed, sds, correlations = absorb(view.groups, residuals[:, None]), dict(small), {}
+        for group, effects in absorbed.effects.items():
+            names = [each.name for each in group.components]
+            covariance = inflation**2 * group.covariance(effects[:, :, 0], floor)
+            sds |= dict(zip(names, np.sqrt(np.diag(covariance)), strict=True))
+            for each in self._target.parameters.correlations:
+                if set(each.components) <= set(names):
+                    at = [names.index(name) for name in each.components]
+                    correlations[each.parameter] = each.position(covariance[np.ix_(at, at)])
+        shared = self._point(coefficients, absorbed.left_over[:, 0], sds, priors)
+        points = [self._target.place(correlations, shared), shared]
+        return points + [unshared] * ("sigma" in self._spec.design.fixed)
 
-    def _point(self, coefficients: Floats, residuals: Floats, tau: float, priors: Priors) -> Floats:
-        coordinates, unit = self._target.parameters.coordinates, self._spec.scale.residual_sd
+    def _point(
+        self, coefficients: Floats, residuals: Floats, sds: dict[str, float], priors: Priors
+    ) -> Floats:
+        coordinates = self._target.parameters.coordinates
         values: dict[str, Floats | float] = {"z_mu": coordinates["mu"].position(coefficients)}
         if "sigma" in coordinates:
             values["z_sigma"] = coordinates["sigma"].position(
                 self._sigma_fit(residuals, priors["sigma"])
             )
-        sigma = _rms(residuals)
+        sigma = _rms(residuals) or 0.1 * self._spec.scale.residual_sd
         for name, scale in self._target.parameters.scales.items():
-            size = sigma if name == "sigma" else tau / sigma if scale.prior.relative else tau
-            values[scale.parameter] = scale.position_of(size or 0.1 * unit)
+            size = sigma if name == "sigma" else sds[name] / (sigma if scale.prior.relative else 1)
+            values[scale.parameter] = scale.position_of(size)
         return self._target.place(values)
 
     def _sigma_fit(self, residuals: Floats, priors: Mapping[int, RealLine]) -> Floats:
@@ -198,6 +213,12 @@ class Starts:
         # The log of a normal's size has a mean 0.635 below log sigma, and a precision near 1.
         columns = np.column_stack([fixed.matrix, log_sizes + 0.635])
         return regression.solve(regression.reduce(columns, np.ones(len(columns))), priors)[0]
+
+
+def _singles_and_rests(parts: Sequence[_Part]) -> list[tuple[_Part, ...]]:
+    """Each one alone, and all but each one."""
+    rests = [tuple(other for other in parts if other is not part) for part in parts]
+    return list(dict.fromkeys([*((part,) for part in parts), *rests]))
 
 
 def _rms(values: Floats) -> float:

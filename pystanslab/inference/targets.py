@@ -1,14 +1,16 @@
 """A submodel as something to run: its programs and its coordinates."""
 
 import functools
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pystanslab.arrays import Floats
 from pystanslab.integration.choose import choose_likelihood
+from pystanslab.integration.laplace import NEWTON_STEPS, Laplace
 from pystanslab.integration.likelihood import Likelihood
+from pystanslab.integration.sampled import Sampled
 from pystanslab.program.coordinates import choose_coordinates
 from pystanslab.program.fragments import Program, render
 from pystanslab.program.parameters import Parameters, parameters_of
@@ -21,7 +23,7 @@ class Target:
     submodel: Submodel
     parameters: Parameters
     likelihood: Likelihood
-    for_mode: bool = False
+    for_mode: bool
 
     def program(self, rung: int) -> Program:
         if self.for_mode:
@@ -30,6 +32,12 @@ class Target:
             prior, claim = self.parameters.prior(), "integrates to the marginal likelihood"
         fragments = self.parameters.declarations() + prior + self.likelihood.fragments(rung)
         return render(fragments, f"The target {claim}.")
+
+    def exact(self, rung: int) -> "Target":
+        """With the group effects sampled, if they could only be integrated approximately."""
+        if not isinstance(self.likelihood, Laplace):
+            return self
+        return replace(self, likelihood=Sampled(self.likelihood.newton, NEWTON_STEPS[rung], 1))
 
     def effects_program(self, rung: int) -> Program:
         # Kept apart, since an error in generated quantities would spoil the sampler's draws.
@@ -47,8 +55,18 @@ class Target:
         names = [scale.parameter for scale in self.parameters.scales.values()]
         if self.parameters.spec.design.has_constant_sigma:
             names.append("z_sigma")
+        return self.axes(names)
+
+    @property
+    def sd_axes(self) -> list[int]:
+        scales = self.parameters.scales
+        return self.axes(scales[name].parameter for name in self.submodel.components)
+
+    def axes(self, parameters: Iterable[str]) -> list[int]:
+        """Their coordinates; any that this submodel lacks are passed over."""
         positions = self.transform.positions
-        return [positions[name].start for name in names if name in positions]
+        places = [positions[name] for name in parameters if name in positions]
+        return [axis for place in places for axis in range(place.start, place.stop)]
 
     def place(self, values: Mapping[str, Floats | float], base: Floats | None = None) -> Floats:
         """A point with these parameters set; any that this submodel lacks are passed over."""
@@ -58,14 +76,21 @@ class Target:
         return point
 
 
-def build_targets(spec: Spec, submodels: list[Submodel]) -> list[Target]:
+def build_targets(
+    spec: Spec, submodels: Sequence[Submodel], *, for_mode: bool = False
+) -> list[Target]:
     """The work that depends only on the data is shared among the submodels."""
     shared = {dpar: choose_coordinates(spec, dpar) for dpar in spec.coefficients}
     likelihoods = {
-        components: choose_likelihood(spec.design, shared, components)
+        components: choose_likelihood(spec.design, shared, spec.design.components_among(components))
         for components in {submodel.components for submodel in submodels}
     }
     return [
-        Target(submodel, parameters_of(spec, shared, submodel), likelihoods[submodel.components])
+        Target(
+            submodel,
+            parameters_of(spec, shared, submodel, for_mode=for_mode),
+            likelihoods[submodel.components],
+            for_mode,
+        )
         for submodel in submodels
     ]

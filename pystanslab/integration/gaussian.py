@@ -1,4 +1,4 @@
-"""Gaussian likelihoods, in which the group effects integrate out exactly."""
+"""Gaussian likelihoods with at most a random intercept, which integrates out exactly."""
 
 import numpy as np
 
@@ -7,6 +7,7 @@ from pystanslab.design.build import Design
 from pystanslab.design.components import Component
 from pystanslab.integration.likelihood import Likelihood
 from pystanslab.integration.rows import group_layout, row_count
+from pystanslab.integration.sparse import group_sums
 from pystanslab.program.coordinates import Coordinates
 from pystanslab.program.fragments import Datum, Fragments
 
@@ -18,12 +19,12 @@ _EFFECTS = """
 """
 
 
-def _residual_columns(design: Design, mean: Coordinates) -> Floats:
+def residual_columns(design: Design, mean: Coordinates) -> Floats:
     """The residual is the last column less the others times z."""
     return np.column_stack([mean.matrix, design.response.values - mean.base])
 
 
-def _residual(name: str, size: str, columns: Floats, comment: str) -> tuple[Fragments, str]:
+def residual_of(name: str, size: str, columns: Floats, comment: str) -> tuple[Fragments, str]:
     data = [Datum(f"vector[{size}]", f"{name}_y", columns[:, -1], comment)]
     if columns.shape[1] == 1:
         return Fragments(data=tuple(data)), f"{name}_y"
@@ -41,14 +42,17 @@ class GaussianStrata(Likelihood):
     """
 
     def __init__(self, design: Design, mean: Coordinates, component: Component | None) -> None:
-        columns = _residual_columns(design, mean)
+        columns = residual_columns(design, mean)
         self._grouped = component is not None
+        self.components = (component,) if component else ()
         self._rows = len(columns)
         strata = {0: (self._rows, columns)}
         if component is not None:
-            self._sizes = np.bincount(component.codes)
-            self._means = component.sums(columns) / self._sizes[:, None]
-            strata = {0: (self._rows - len(self._sizes), columns - self._means[component.codes])}
+            self._sizes = np.bincount(component.grouping.codes)
+            self._means = component.grouping.sums(columns) / self._sizes[:, None]
+            strata = {
+                0: (self._rows - len(self._sizes), columns - self._means[component.grouping.codes])
+            }
             for size in np.unique(self._sizes):
                 members = self._means[self._sizes == size]
                 strata[int(size)] = (len(members), np.sqrt(size) * members)
@@ -60,7 +64,7 @@ class GaussianStrata(Likelihood):
 
     def fragments(self, rung: int) -> Fragments:
         comment = "QR factors of the residual at centre_mu, which keep its sums of squares"
-        data, residual = _residual("factor", "R", self._factors, comment)
+        data, residual = residual_of("factor", "R", self._factors, comment)
         fragments = Fragments(
             data=(Datum("int<lower=1>", "R", len(self._factors), "rows of the factors"), *data.data)
         )
@@ -86,7 +90,7 @@ class GaussianStrata(Likelihood):
         return fragments + Fragments(data=strata, model=(model,))
 
     def effects(self, rung: int) -> Fragments:
-        data, residual = _residual("group", "G", self._means, "mean residuals at centre_mu")
+        data, residual = residual_of("group", "G", self._means, "mean residuals at centre_mu")
         sizes = (
             Datum("int<lower=1>", "G", len(self._sizes), "groups"),
             Datum("vector[G]", "group_size", self._sizes.astype(float), "rows in each"),
@@ -111,22 +115,23 @@ class GaussianRows(Likelihood):
         self, design: Design, mean: Coordinates, sigma: Coordinates, component: Component | None
     ) -> None:
         self._rows, self._grouped = len(mean.base), component is not None
-        order = np.argsort(component.codes, kind="stable") if component else np.arange(self._rows)
-        columns = _residual_columns(design, mean)[order]
-        mean_data, residual = _residual("row", "N", columns, "residuals at centre_mu")
-        sigma_data, log_sigma = sigma.predictor("N", sigma.base[order], sigma.matrix[order])
+        self.components = (component,) if component else ()
+        columns = residual_columns(design, mean)
+        mean_data, residual = residual_of("row", "N", columns, "residuals at centre_mu")
+        sigma_data, log_sigma = sigma.predictor("N", sigma.base, sigma.matrix)
         self._data = row_count(self._rows) + mean_data + sigma_data
         self._setup: tuple[str, ...] = (
             f"vector[N] residual = {residual};",
             f"vector[N] log_sigma = {log_sigma};",
         )
         if component is not None:
-            self._data += Fragments(functions=("group_sum",))
-            self._data += group_layout(component.codes[order], len(component.levels))
+            codes, groups = component.grouping.codes, component.grouping.size
+            sums = group_sums("by_group", codes, groups)
+            self._data += group_layout(codes, groups) + sums.data()
             self._setup += (
                 "vector[N] weight = exp(-2 * log_sigma);",
-                "vector[G] precision = group_sum(weight, start);",
-                "vector[G] mean_residual = group_sum(weight .* residual, start) ./ precision;",
+                f"vector[G] precision = {sums.times('weight')};",
+                f"vector[G] mean_residual\n  = {sums.times('weight .* residual')} ./ precision;",
             )
 
     def fragments(self, rung: int) -> Fragments:

@@ -1,12 +1,19 @@
 """What every way of integrating provides."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 
+from pystanslab.design.components import Components
 from pystanslab.program.fragments import Fragments
+
+BYTES_PER_TERM = 100
+NANOSECONDS_PER_TERM = 25
 
 
 class Likelihood(ABC):
     """A marginal likelihood. A numerical one has rungs of rising accuracy; an exact one has one."""
+
+    components: Components = ()  # in the order of their effects
 
     @abstractmethod
     def fragments(self, rung: int) -> Fragments:
@@ -27,5 +34,17 @@ class Likelihood(ABC):
         return False
 
     def effects(self, rung: int) -> Fragments:
-        """Generates `effect` (a draw), `effect_mode` and `effect_sd`, given the parameters."""
+        """Generates `effect`, a draw given the parameters.
+
+        It either takes standard normal `noise` as a last parameter, or also generates
+        `effect_mode` and `effect_sd`.
+        """
         raise NotImplementedError("This likelihood has no groups.")
+
+    def probes(self) -> Iterable[slice]:
+        """Sets of entries of the noise such that no two in a set move the same effect."""
+        return ()
+
+    def memory(self, rung: int) -> float:
+        """About how many bytes its program takes to build and run."""
+        return BYTES_PER_TERM * self.cost(rung)

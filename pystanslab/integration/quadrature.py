@@ -3,13 +3,14 @@
 import numpy as np
 
 from pystanslab.arrays import Floats
+from pystanslab.design.components import Components
 from pystanslab.integration.counts import Conditional
 from pystanslab.integration.likelihood import Likelihood
 from pystanslab.program.fragments import Datum, Fragments
 
 # Nodes, and Newton steps towards each group's mode.
 RUNGS = ((7, 3), (11, 4), (15, 5), (25, 6), (41, 8), (71, 11), (131, 15), (251, 22), (501, 35))
-# Rows times nodes in one program; the engines keep about 100 bytes for each.
+# Rows times nodes in one program.
 MAX_TERMS = 30_000_000
 _MOST_HERMITE_NODES = 15
 _STRETCH = 3.0
@@ -37,8 +38,8 @@ def rule(nodes: int) -> tuple[Floats, Floats]:
 
 
 class Quadrature(Likelihood):
-    def __init__(self, conditional: Conditional) -> None:
-        self._conditional = conditional
+    def __init__(self, conditional: Conditional, components: Components) -> None:
+        self._conditional, self.components = conditional, components
 
     def fragments(self, rung: int) -> Fragments:
         given, nodes = self._conditional, RUNGS[rung][0]

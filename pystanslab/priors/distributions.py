@@ -245,6 +245,13 @@ class Flat(Positive):
 
 
 @dataclass(frozen=True, repr=False)
+class LKJ(Distribution):
+    """A density for a correlation matrix, in proportion to its determinant to the power eta - 1."""
+
+    eta: float
+
+
+@dataclass(frozen=True, repr=False)
 class Discrete:
     """Finitely many positive values, with weights that sum to 1."""
 

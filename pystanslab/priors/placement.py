@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from pystanslab.errors import PriorError, one_or_many, require_switch
 from pystanslab.priors.distributions import (
+    LKJ,
     Discrete,
     Positive,
     RealLine,
@@ -58,7 +59,13 @@ class DparPrior:
     prior: ScalePrior
 
 
-Prior = CoefPrior | ComponentPrior | DparPrior
+@dataclass(frozen=True)
+class CorPrior:
+    group: str
+    dist: LKJ
+
+
+Prior = CoefPrior | ComponentPrior | DparPrior | CorPrior
 
 
 def coef_prior(
@@ -106,6 +113,13 @@ def variance_prior(
 ) -> ComponentPrior:
     """Put a prior on a component's variance τ², or with `relative` on τ² / sigma²."""
     return ComponentPrior(_name("component", component), _scale(dist, component, 2, relative))
+
+
+def cor_prior(dist: LKJ, group: str) -> CorPrior:
+    """Put a prior on a group's correlations. Each hypothesis uses it in its own dimension."""
+    if not isinstance(dist, LKJ):
+        raise PriorError(f"Correlations take LKJ(eta), not {dist!r} (given for {group!r}).")
+    return CorPrior(_name("group", group), dist)
 
 
 def dpar_prior(dist: Positive | Discrete, dpar: str) -> DparPrior:

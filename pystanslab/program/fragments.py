@@ -101,6 +101,10 @@ def render(fragments: Fragments, title: str) -> Program:
     return Program(code, {d.name: d.value for d in fragments.data}, fragments.parameters)
 
 
+def block(opening: str, *statements: str) -> str:
+    return f"{opening}{{\n{textwrap.indent(_statements(statements), '  ')}\n}}"
+
+
 def _declarations(items: Sequence[Datum | Parameter]) -> str:
     return "\n".join(f"{item.type} {item.name};  // {item.comment}" for item in items)
 

@@ -2,16 +2,32 @@
 
 from dataclasses import dataclass
 
+from pystanslab.design.components import Components, correlated_blocks
 from pystanslab.priors.distributions import Normal, RealLine, Ridge
 from pystanslab.program import coefficient_priors
 from pystanslab.program.coordinates import Coordinates
+from pystanslab.program.correlations import Correlation, PartialCorrelations, SpherePoints
 from pystanslab.program.fragments import Fragments
 from pystanslab.program.scales import Scale
+from pystanslab.spec.defaults import DEFAULT_CORRELATION_PRIOR
 from pystanslab.spec.hypotheses import Submodel
 from pystanslab.spec.resolve import Spec
 
-# The name in Stan of the random intercept's SD.
-TAU = "tau"
+
+@dataclass(frozen=True)
+class StanNames:
+    """Numbered within a submodel, so that submodels of one shape share a program."""
+
+    sds: dict[str, str]  # by component
+    correlations: dict[str, str]  # by the first component of each block
+
+
+def stan_names(components: Components) -> StanNames:
+    numbered = len(components) > 1
+    return StanNames(
+        {each.name: "tau" + f"_{n}" * numbered for n, each in enumerate(components, start=1)},
+        {block[0].name: f"cor_{n}" for n, block in enumerate(correlated_blocks(components), 1)},
+    )
 
 
 @dataclass(frozen=True)
@@ -19,12 +35,17 @@ class Parameters:
     spec: Spec
     coordinates: dict[str, Coordinates]  # by dpar
     scales: dict[str, Scale]  # by dpar or component
+    correlations: tuple[Correlation, ...]
 
     def declarations(self) -> Fragments:
         fragments = sum((each.declaration() for each in self.coordinates.values()), Fragments())
         if "sigma" in self.coordinates and self.spec.design.has_constant_sigma:
             fragments += Fragments(transformed=("real sigma = exp(b_sigma[1]);  // residual SD",))
-        return sum((scale.declaration() for scale in self.scales.values()), fragments)
+        return sum((each.declaration() for each in self._random_structure), fragments)
+
+    @property
+    def _random_structure(self) -> list[Scale | Correlation]:
+        return [*self.scales.values(), *self.correlations]
 
     def prior(self) -> Fragments:
         """The whole normalised prior, as a density of the unconstrained parameters."""
@@ -34,8 +55,9 @@ class Parameters:
             if default := self.spec.coefficients[dpar].default:
                 fragments += coefficient_priors.default_prior(coordinates, default)
             fragments += coefficient_priors.jacobian(coordinates)
-        for scale in self.scales.values():
-            fragments += scale.density() + scale.jacobian()
+        for each in self._random_structure:
+            assert isinstance(each, Scale | PartialCorrelations)
+            fragments += each.density() + each.jacobian()
         return fragments
 
     def penalty(self) -> Fragments:
@@ -43,21 +65,35 @@ class Parameters:
         fragments = Fragments()
         for dpar, priors in self.spec.coefficients.items():
             fragments += coefficient_priors.given_priors(dpar, priors.dists)
-        return sum((scale.density() for scale in self.scales.values()), fragments)
+        return sum((each.density() for each in self._random_structure), fragments)
 
 
 def parameters_of(
-    spec: Spec, coordinates: dict[str, Coordinates], submodel: Submodel
+    spec: Spec, coordinates: dict[str, Coordinates], submodel: Submodel, *, for_mode: bool
 ) -> Parameters:
+    design, unit = spec.design, spec.scale.residual_sd
     # Dispersions come first, since a relative SD is defined from sigma.
-    names = {dpar: dpar for dpar in spec.design.fixed if dpar in spec.scales}
-    names |= dict.fromkeys(submodel.components, TAU)
-    scales = {}
-    for name, stan_name in names.items():
-        prior = spec.scales[name]
-        unit = 1.0 if prior.relative else spec.scale.residual_sd
-        scales[name] = Scale(stan_name, prior, unit, submodel.pinned.get(name))
-    return Parameters(spec, coordinates, scales)
+    scales = {
+        dpar: Scale(dpar, spec.scales[dpar], unit, submodel.pinned.get(dpar))
+        for dpar in design.fixed
+        if dpar in spec.scales
+    }
+    components = design.components_among(submodel.components)
+    names = stan_names(components)
+    for component in components:
+        name, prior = component.name, spec.scales[component.name]
+        size = (1.0 if prior.relative else unit) / component.spread(design.response.trials)
+        scales[name] = Scale(names.sds[name], prior, size, submodel.pinned.get(name))
+    default = None if for_mode else DEFAULT_CORRELATION_PRIOR
+    correlations = tuple(
+        (SpherePoints if for_mode else PartialCorrelations)(
+            names.correlations[block[0].name],
+            tuple(component.name for component in block),
+            spec.correlations.get(block[0].grouping.name, default),
+        )
+        for block in correlated_blocks(components)
+    )
+    return Parameters(spec, coordinates, scales, correlations)
 
 
 def _proper_priors(spec: Spec, dpar: str) -> dict[int, RealLine]:

@@ -51,6 +51,10 @@ class Scale:
             return [-EDGE] * (lower or dist.lower > 0) + [EDGE]
         return [-EDGE] * lower
 
+    def is_zero(self, w: float) -> bool:
+        dist = self.prior.dist
+        return w <= -EDGE and not (isinstance(dist, Uniform) and dist.lower > 0)
+
     def declaration(self) -> Fragments:
         name, w, dist = self.name, self.parameter, self.prior.dist
         x, log_x = f"x_{name}", f"log_x_{name}"

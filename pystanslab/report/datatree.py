@@ -7,14 +7,13 @@ import numpy as np
 
 from pystanslab.arrays import Floats, Ints
 from pystanslab.design.build import Design
-from pystanslab.engines.density import Density
-from pystanslab.engines.engine import stan_seed
+from pystanslab.design.components import Component
 from pystanslab.errors import OptionError, require_switch
 from pystanslab.inference.comparison import Comparison
+from pystanslab.inference.effects import draw_effects
 from pystanslab.inference.posterior import Posterior
-from pystanslab.program.parameters import TAU
 from pystanslab.progress import Progress
-from pystanslab.spec.hypotheses import tested_components
+from pystanslab.report.quantities import labels_of, quantities
 
 if TYPE_CHECKING:
     from xarray import DataTree
@@ -24,7 +23,7 @@ MAX_EFFECT_VALUES = 500_000_000  # 4 GB
 
 def require_room_for_effects(design: Design, draws: int, group_effects: bool) -> None:
     require_switch("group_effects", group_effects)
-    groups = sum(len(component.levels) for component in design.components)
+    groups = sum(component.grouping.size for component in design.components)
     if group_effects and groups * draws > MAX_EFFECT_VALUES:
         raise OptionError(
             f"{draws:,} draws of {groups:,} group effects is past the limit of "
@@ -61,7 +60,7 @@ def build_datatree(
     for places, posterior in used:
         # Each chain takes that submodel's draws in their own order, so none is used twice.
         taken = np.nonzero(places)[0], (np.cumsum(places, axis=1) - 1)[places]
-        found = _outputs(posterior, posterior.points[taken], group_effects, rng, progress)
+        found = _outputs(posterior, taken, group_effects, rng, progress)
         for name in found.keys() & draws.keys():
             draws[name][places] = found[name].reshape(-1, *draws[name].shape[2:])
         for name, values in stats.items():
@@ -88,29 +87,27 @@ def build_datatree(
 def _allocate(parts: Sequence[tuple[Posterior, float]], rng: np.random.Generator) -> Ints:
     """The submodel of each chain and draw; every share is right to within one draw."""
     chains = parts[0][0].points.shape[0]
-    draws = min(posterior.points.shape[1] for posterior, _ in parts)
+    draws = min(posterior.whole_draws for posterior, _ in parts)
     quantiles = (np.arange(chains * draws) + 0.5) / (chains * draws)
     sources = np.searchsorted(np.cumsum([weight for _, weight in parts]), quantiles)
     return rng.permuted(sources.reshape(draws, chains).T, axis=1)
 
 
-def _effect_name(group: str) -> str:
-    return "effect_" + group.replace("/", "_")  # a DataTree reads "/" as a path
+def _effect_name(component: Component) -> str:
+    name = component.grouping.name if component.is_intercept else component.name
+    return "effect_" + name.replace("/", "_")  # a DataTree reads "/" as a path
 
 
 def _layout(
     comparison: Comparison, *, group_effects: bool, indicators: bool
 ) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
     design = comparison.spec.design
-    labelled = {"beta": ("coef", list(design.fixed["mu"].names))}
-    if "sigma" in design.fixed and not design.has_constant_sigma:
-        labelled["beta_sigma"] = "sigma_coef", list(design.fixed["sigma"].names)
-    labelled["sd"] = "component", [component.name for component in design.components]
+    labelled = labels_of(design)
     if indicators:
-        labelled["included"] = "tested", list(tested_components(comparison.spec))
+        labelled["included"] = "tested", list(comparison.spec.tested)
     for component in design.components if group_effects else ():
-        name = _effect_name(component.term.group_name)
-        labelled[name] = f"{name.removeprefix('effect_')}_level", component.labels
+        dim = f"{component.grouping.name.replace('/', '_')}_level"
+        labelled[_effect_name(component)] = dim, component.grouping.labels
     dims = {name: [dim] for name, (dim, labels) in labelled.items() if labels}
     if design.has_constant_sigma:
         dims["sigma"] = []
@@ -119,23 +116,21 @@ def _layout(
 
 def _outputs(
     posterior: Posterior,
-    points: Floats,
+    taken: tuple[Ints, Ints],
     group_effects: bool,
     rng: np.random.Generator,
     progress: Progress,
 ) -> dict[str, Floats]:
-    """What a submodel lacks is left out, and so stays exactly zero."""
+    """Effects that a submodel lacks are left out, and so stay exactly zero."""
     target = posterior.target
-    names = {"b_mu": "beta", "b_sigma": "beta_sigma", "sigma": "sigma"}
-    program, found = target.transform, {}
-    for component in target.parameters.spec.design.components:
-        if component.name in target.submodel.components:
-            names[TAU], found["included"] = "sd", np.ones(len(points))
-            if group_effects:
-                names["effect"] = _effect_name(component.term.group_name)
-                program = target.effects_program(posterior.rung)
-    outputs = Density(program, progress).outputs(points, list(names), stan_seed(rng))
-    return found | {names[name]: values for name, values in outputs.items()}
+    spec, present = target.parameters.spec, target.submodel.components
+    found = quantities(target, posterior.points[taken], progress)
+    included = [each.components[0] in present for each in spec.tested.values()]
+    found["included"] = np.tile(included, (len(taken[0]), 1))
+    if group_effects and present:
+        effects = draw_effects(posterior, taken, rng, progress)
+        found |= {_effect_name(c): effects[c.name] for c in spec.design.components_among(present)}
+    return found
 
 
 def _typed(name: str, values: Floats) -> np.ndarray:

@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 
 from pystanslab.errors import OptionError
-from pystanslab.inference.explore import accurate_rung
+from pystanslab.inference.explore import portable
+from pystanslab.inference.parallel import require_memory
 from pystanslab.inference.targets import build_targets
-from pystanslab.program.parameters import TAU
+from pystanslab.program.parameters import Parameters
 from pystanslab.progress import Progress
 from pystanslab.report.priors import prior_rows
-from pystanslab.spec.hypotheses import list_hypotheses
+from pystanslab.spec.hypotheses import by_hypothesis, list_hypotheses
 from pystanslab.spec.resolve import Spec
 
 MANIFEST = "manifest.json"
@@ -44,13 +45,13 @@ def _write(files: dict[str, str], folder: Path) -> None:
 
 def _files(spec: Spec, progress: Progress) -> Iterator[tuple[str, str]]:
     hypotheses = list_hypotheses(spec)
-    targets = iter(build_targets(spec, [each for h in hypotheses for each in h.submodels]))
+    targets = build_targets(spec, [each for h in hypotheses for each in h.submodels])
+    require_memory(targets)
     entries = []
-    for number, hypothesis in enumerate(hypotheses):
+    for number, (hypothesis, own) in enumerate(by_hypothesis(hypotheses, targets)):
         runs = []
-        for point, submodel in enumerate(hypothesis.submodels, start=1):
-            target = next(targets)
-            rung = accurate_rung(target, progress)
+        for point, each in enumerate(own, start=1):
+            submodel, (target, rung) = each.submodel, portable(each, progress)
             program = target.program(rung)
             data = f"h{number}/data{f'_{point}' * (len(hypothesis.submodels) > 1)}.json"
             yield f"h{number}/model.stan", program.code
@@ -68,10 +69,16 @@ def _files(spec: Spec, progress: Progress) -> Iterator[tuple[str, str]]:
                 "present": hypothesis.present,
                 "prior_prob": hypothesis.prior_prob,
                 "program": f"h{number}/model.stan",
+                "stan_names": _random_names(own[0].parameters),
                 "runs": runs,
             }
         )
     yield MANIFEST, _json(_description(spec) | {"hypotheses": entries}, indent=2)
+
+
+def _random_names(parameters: Parameters) -> dict[str, Any]:
+    sds = {each.name: name for name, each in parameters.scales.items() if each.name != name}
+    return sds | {each.name: each.components for each in parameters.correlations}
 
 
 def _description(spec: Spec) -> dict[str, Any]:
@@ -84,8 +91,7 @@ def _description(spec: Spec) -> dict[str, Any]:
         "link": design.link.name,
         "rows": len(design.frame.rows),
         "rows_dropped": design.frame.dropped,
-        "stan_names": {f"b_{dpar}": design.fixed[dpar].names for dpar in spec.coefficients}
-        | {TAU: [component.name for component in design.components]},
+        "stan_names": {f"b_{dpar}": design.fixed[dpar].names for dpar in spec.coefficients},
         "priors": [{key: asdict(row)[key] for key in shown} for row in prior_rows(spec)],
     }
 

@@ -9,15 +9,16 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from pystanslab.design.new_data import encode_new, known_groups
+from pystanslab.arrays import Floats
+from pystanslab.design.new_data import encode_new, known_groups, new_frame
 from pystanslab.errors import (
-    OptionError,
     UnsupportedError,
-    is_finite_number,
     require_choice,
+    require_level,
     require_switch,
 )
-from pystanslab.inference.estimates import Estimates, conditional_effects
+from pystanslab.inference.effects import conditional_modes, conditional_sds
+from pystanslab.inference.estimates import Estimates
 from pystanslab.inference.mode import Mode
 from pystanslab.report.fit_text import describe
 from pystanslab.report.priors import prior_rows
@@ -55,6 +56,21 @@ class Fit:
         return dict(self._estimates.sds)
 
     @property
+    def correlations(self) -> dict[tuple[str, str], float]:
+        """For each correlated pair of components; NaN if either SD is 0."""
+        return dict(self._estimates.correlations)
+
+    @property
+    def singular(self) -> bool:
+        """Whether an SD is 0, or a correlation matrix is not of full rank."""
+        return bool(self._mode.zeros or self._estimates.singular)
+
+    @property
+    def integration(self) -> str:
+        """How the group effects were integrated out."""
+        return self._mode.target.likelihood.describe(self._mode.rung)
+
+    @property
     def boundary(self) -> dict[str, bool]:
         """For each SD, whether it is exactly 0 or at an end of its Uniform prior."""
         return {name: name in self._mode.edges for name in self.sds}
@@ -88,21 +104,25 @@ class Fit:
         return self._mode.target.transform.dimension
 
     @functools.cached_property
-    def _effects(self) -> dict[str, pd.DataFrame]:
-        tables = {}
-        for component in self._spec.design.components:
-            values = np.column_stack(conditional_effects(self._mode))
-            tables[component.name] = pd.DataFrame(
-                values if self.sds[component.name] else np.zeros_like(values),
-                index=pd.Index(component.labels, name=component.term.group_name),
-                columns=["effect", "conditional_sd"],
-            )
-        return tables
+    def _effects(self) -> dict[str, Floats]:
+        return conditional_modes(self._mode) if self.sds else {}
+
+    @functools.cached_property
+    def _effect_sds(self) -> dict[str, Floats]:
+        return conditional_sds(self._mode) if self.sds else {}
 
     @property
     def group_effects(self) -> dict[str, pd.DataFrame]:
         """For each component, the groups' conditional modes given the estimates."""
-        return {name: table.copy() for name, table in self._effects.items()}
+        return {
+            each.name: pd.DataFrame(
+                {"effect": self._effects[each.name], "conditional_sd": self._effect_sds[each.name]}
+                if self.sds[each.name]
+                else {"effect": 0.0, "conditional_sd": 0.0},
+                index=pd.Index(each.grouping.labels, name=each.grouping.name),
+            )
+            for each in self._spec.design.components
+        }
 
     def predict(
         self,
@@ -122,11 +142,20 @@ class Fit:
         require_choice("dpar", dpar, design.fixed)
         frame, fixed = design.frame, design.fixed[dpar]
         if new_data is not None:
-            frame, fixed = encode_new(design, new_data, dpar, with_groups=group_effects)
+            frame = new_frame(design, new_data, dpar, with_groups=group_effects)
+            fixed = encode_new(design, design.formula.dpars[dpar], fixed, frame)
         eta = fixed.offset + fixed.matrix @ self._estimates.coefficients[dpar]
-        for component in design.components if group_effects and dpar == "mu" else ():
-            effects = np.append(self._effects[component.name]["effect"], 0.0)
-            eta += effects[known_groups(design, component, frame)]
+        for each in design.components if group_effects and dpar == "mu" else ():
+            values, groups = each.values, each.grouping.codes
+            if new_data is not None:
+                columns = encode_new(design, each.source.effects, each.columns, frame)
+                values = columns.matrix[:, each.position]
+                groups = known_groups(design, each.grouping, frame)
+            eta += (
+                values
+                * np.append(self._effects[each.name], 0.0)[groups]
+                * (self.sds[each.name] > 0)
+            )
         invert = design.link.invert if dpar == "mu" else np.exp
         return pd.Series(eta if scale == "link" else invert(eta), index=frame.rows, name=dpar)
 
@@ -143,8 +172,7 @@ class Fit:
         self._require_ml("Confidence intervals")
         if method != "wald":
             raise UnsupportedError(f"confint() does not support method={method!r}, only 'wald'.")
-        if not (is_finite_number(level) and 0 < level < 1):
-            raise OptionError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
+        require_level(level)
         curvature, coefficients = self.inverse_hessian, self.coefficients
         table = pd.DataFrame({"se": np.sqrt(np.diag(curvature))}, curvature.index)
         table = table[table.index.get_level_values("dpar") != "log_sd"]

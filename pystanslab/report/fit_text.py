@@ -4,7 +4,7 @@ import numpy as np
 
 from pystanslab.inference.estimates import Estimates
 from pystanslab.inference.mode import Mode
-from pystanslab.report.priors import PriorRow, prior_rows
+from pystanslab.report.priors import PriorRow, pair_label, prior_rows
 from pystanslab.report.text import columns, model_lines, plain
 from pystanslab.spec.resolve import Spec
 
@@ -32,6 +32,8 @@ def _table(rows: list[PriorRow], estimates: Estimates, method: str) -> list[str]
     errors = dict(zip(estimates.labels, np.sqrt(np.diag(estimates.inverse_hessian)), strict=True))
     table = [("Parameter", "Estimate", "Prior" if method == "MAP" else "Std. error")]
     for row in rows:
+        if row.dpar == "cor":
+            continue
         label, last = row.label, row.description if row.penalises_fit else "none"
         if row.dpar == "sd":
             label, value = f"SD of {row.coef}", estimates.sds[row.coef]
@@ -42,6 +44,11 @@ def _table(rows: list[PriorRow], estimates: Estimates, method: str) -> list[str]
         if method == "ML":
             last = "" if row.dpar == "sd" else f"{errors[row.dpar, row.coef]:.4g}"
         table.append((label, f"{value:.6g}", last))
+    priors = {row.coef: row.prior for row in rows if row.dpar == "cor" and row.penalises_fit}
+    for pair, value in estimates.correlations.items():
+        last = priors.get(pair_label(*pair), "none") if method == "MAP" else ""
+        shown = "undefined" if np.isnan(value) else f"{value:.4f}"
+        table.append((f"Correlation of {pair_label(*pair)}", shown, last))
     return columns(table)
 
 
@@ -52,6 +59,11 @@ def _notes(rows: list[PriorRow], mode: Mode, estimates: Estimates, method: str) 
         if estimates.sds.get(name) == 0
         else f"Boundary: {name} is at an end of its Uniform prior."
         for name in mode.edges
+    ]
+    notes += [
+        f"Boundary: the correlation matrix of {', '.join(names)} is singular. The data may not "
+        "support so many effects: see test_zero(), or give the group cor_prior(LKJ(2), ...)."
+        for names in estimates.singular
     ]
     notes += [
         f"The SpikeSlab on {row.coef} is left out, as a point mass has no mode: it is unpenalised."

@@ -7,7 +7,7 @@ from scipy import special
 
 from pystanslab.arrays import residuals
 from pystanslab.design.build import Design
-from pystanslab.design.components import Component
+from pystanslab.design.components import Component, correlated_pairs
 from pystanslab.design.fixed import Fixed
 from pystanslab.errors import FitError, OptionError, UnsupportedError, listing
 from pystanslab.report.fit import Fit
@@ -38,7 +38,7 @@ def lrt(null_fit: Fit, full_fit: Fit) -> LikelihoodRatioTest:
         raise FitError("The full fit is worse than the null fit, so it has missed its optimum.")
     # A variance estimated as 0 gains nothing, whatever the rounding in two separate fits.
     statistic = gain if gain > 1e-8 + 1e-13 * abs(null_fit.loglik) else 0.0
-    # Self and Liang (1987): under the null, an added variance is estimated as 0 half the time.
+    # Self and Liang (1987): under the null, an added variance is on its boundary half the time.
     dfs = [df - 1, df] if len(full.components) > len(null.components) else [df]
     tails = [special.chdtrc(each, statistic) if each else float(statistic == 0) for each in dfs]
     reference = " + ".join(f"{'0.5 ' * (len(dfs) - 1)}chi2({each})" for each in dfs)
@@ -59,8 +59,14 @@ def _require_nested(null: Design, full: Design) -> None:
     extra = [
         name for dpar, fixed in null.fixed.items() for name in _outside(fixed, full.fixed[dpar])
     ]
+    extra += [c.name for c in null.components if not any(_is_same(c, f) for f in full.components)]
     extra += [
-        c.name for c in null.components if not any(_same_groups(c, f) for f in full.components)
+        f"the correlation of {a.name} and {b.name}"
+        for a, b in correlated_pairs(null.components)
+        if not any(
+            (_is_same(a, c) and _is_same(b, d)) or (_is_same(a, d) and _is_same(b, c))
+            for c, d in correlated_pairs(full.components)
+        )
     ]
     if extra:
         raise OptionError(
@@ -76,16 +82,30 @@ def _outside(null: Fixed, full: Fixed) -> list[str]:
     return np.array([*null.names, "its offset"])[left_over > tolerance].tolist()
 
 
-def _same_groups(first: Component, second: Component) -> bool:
-    pairs = np.unique(first.codes * len(second.levels) + second.codes)
-    return len(pairs) == len(first.levels) == len(second.levels)
+def _is_same(first: Component, second: Component) -> bool:
+    """The same groups, and the same column up to its units."""
+    one, other = first.grouping, second.grouping
+    left_over = residuals(second.values[:, None], first.values)
+    same_column = np.abs(left_over).max() <= 1e-9 * np.abs(first.values).max()
+    return bool(same_column) and one.size == other.size and one.parents(other) is not None
 
 
 def _require_known_reference(null_fit: Fit, null: Design, full: Design) -> None:
     """A shared variance on its boundary spoils the chi-square, unless what is tested is
     orthogonal to it, as the coefficients of a Gaussian mean are."""
+    if (added := len(full.components) - len(null.components)) > 1:
+        raise UnsupportedError(
+            f"The test has no known reference distribution: the full fit adds {added} variances. "
+            "Add one at a time, or use test_zero()."
+        )
     at_zero = [name for name, flagged in null_fit.boundary.items() if flagged]
-    orthogonal = "sigma" in null.fixed and not _outside(full.fixed["sigma"], null.fixed["sigma"])
+    at_zero += [name for names in null_fit._estimates.singular for name in names]
+    same_random = not added and len(correlated_pairs(full.components)) == len(null_fit.correlations)
+    orthogonal = (
+        same_random
+        and "sigma" in null.fixed
+        and not _outside(full.fixed["sigma"], null.fixed["sigma"])
+    )
     if at_zero and not orthogonal:
         raise UnsupportedError(
             f"The test has no known reference distribution: {listing(at_zero)} is in both fits, "

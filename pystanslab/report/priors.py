@@ -6,8 +6,10 @@ from dataclasses import asdict, dataclass
 
 import pandas as pd
 
+from pystanslab.design.components import correlated_pairs
 from pystanslab.priors.distributions import Normal, SpikeSlab
 from pystanslab.priors.placement import CoefPrior, ScalePrior
+from pystanslab.spec.defaults import DEFAULT_CORRELATION_PRIOR
 from pystanslab.spec.resolve import Spec
 
 _SCALED = "default, scaled to the data"
@@ -15,7 +17,7 @@ _SCALED = "default, scaled to the data"
 
 @dataclass(frozen=True)
 class PriorRow:
-    dpar: str  # "sd" for a variance component
+    dpar: str  # "sd" for a variance component, and "cor" for a correlated pair
     coef: str
     position: int
     prior: str
@@ -28,7 +30,7 @@ class PriorRow:
 
     @property
     def label(self) -> str:
-        if self.dpar == "sd":
+        if self.dpar in ("sd", "cor"):
             return f"{self.scale} of {self.coef}"
         if self.scale == "natural":
             return self.dpar
@@ -37,7 +39,8 @@ class PriorRow:
     @property
     def description(self) -> str:
         notes = [f"{self.scale} scale"] if self.dpar == "mu" and self.scale != "identity" else []
-        notes += [_SCALED] * (self.reason == "default") + ["joint"] * self.joint
+        notes += ["default" if self.dpar == "cor" else _SCALED] * (self.reason == "default")
+        notes += ["joint"] * (self.joint and self.dpar != "cor")
         return self.prior + (f"  [{'; '.join(notes)}]" if notes else "")
 
 
@@ -51,7 +54,27 @@ def prior_rows(spec: Spec) -> list[PriorRow]:
     for position, component in enumerate(spec.design.components):
         name = component.name
         rows.append(_scale_row(spec, name, "sd", name, position, spec.scales[name].quantity))
-    return rows
+    return rows + list(_correlation_rows(spec))
+
+
+def pair_label(one: str, other: str) -> str:
+    return f"{one}, {other}"
+
+
+def _correlation_rows(spec: Spec) -> Iterator[PriorRow]:
+    for position, (one, other) in enumerate(correlated_pairs(spec.design.components)):
+        given = spec.correlations.get(one.grouping.name)
+        yield PriorRow(
+            "cor",
+            pair_label(one.name, other.name),
+            position,
+            str(given or DEFAULT_CORRELATION_PRIOR),
+            math.nan,
+            "exact" if given else "default",
+            "correlation",
+            joint=len(one.columns.names) > 2,
+            penalises_fit=given is not None,
+        )
 
 
 def prior_table(spec: Spec) -> pd.DataFrame:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from pystanslab.design.build import Design
+from pystanslab.design.components import by_grouping
 
 
 def plain(text: str) -> str:
@@ -20,8 +21,8 @@ def model_lines(design: Design) -> list[str]:
     data = f"{len(design.frame.rows):,} rows"
     if design.frame.dropped:
         data += f" ({design.frame.dropped:,} more dropped for missing values)"
-    for component in design.components:
-        data += f", {len(component.levels):,} groups of {component.term.group_name}"
+    for grouping in by_grouping(design.components):
+        data += f", {grouping.size:,} groups of {grouping.name}"
     family = f"{design.family.name}, {design.link.name} link"
     if design.response.success:
         family += f"; success is {design.response.name} = {design.response.success}"

@@ -6,13 +6,15 @@ from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING
 
 import pandas as pd
+from scipy import special
 
-from pystanslab.errors import one_or_many
+from pystanslab.errors import one_or_many, require_level
 from pystanslab.inference.comparison import Comparison
 from pystanslab.progress import progress_display
+from pystanslab.report.averages import estimates_table
 from pystanslab.report.datatree import build_datatree
-from pystanslab.report.zero_text import describe
-from pystanslab.spec.select import find_component
+from pystanslab.report.zero_text import describe, integration_of
+from pystanslab.spec.select import find_component_name
 
 if TYPE_CHECKING:
     from xarray import DataTree
@@ -20,7 +22,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class ZeroTest:
-    """The evidence that a variance component is exactly zero. Print it for the whole story."""
+    """The evidence that variance components are exactly zero. Print it for the whole story."""
 
     _comparison: Comparison
     _show_progress: bool
@@ -68,11 +70,30 @@ class ZeroTest:
                 "log_ml": outcome.evidence.value,
                 "log_ml_mcse": outcome.evidence.error,
                 "posterior_prob": probability,
+                "posterior_prob_mcse": odds.error * probability * special.expit(-odds.value),
             }
-            for outcome, probability in zip(
-                comparison.outcomes, comparison.probabilities, strict=True
+            for outcome, probability, odds in zip(
+                comparison.outcomes,
+                comparison.probabilities,
+                comparison.hypothesis_verdicts(),
+                strict=True,
             )
         )
+
+    def estimates(self, level: float = 0.95) -> pd.DataFrame:
+        """Coefficients, SDs, correlations and shares of the variance, with central intervals.
+
+        The `basis` of a row is "averaged", over every hypothesis with its exact zeros, or
+        "given positive", over those hypotheses in which the component is present.
+        """
+        require_level(level)
+        with progress_display(self._show_progress) as progress:
+            return estimates_table(self._comparison, level, progress)
+
+    @property
+    def integration(self) -> str:
+        """How the group effects were integrated out, with every component present."""
+        return integration_of(self._comparison)
 
     @property
     def diagnostics(self) -> pd.DataFrame:
@@ -98,8 +119,10 @@ class ZeroTest:
         comparison = self._comparison
         weights = list(comparison.probabilities)
         if present is not None:
+            tested = comparison.spec.tested
             wanted = {
-                find_component(comparison.spec.design, str(name)) for name in one_or_many(present)
+                find_component_name(str(name), tested, "tested component")
+                for name in one_or_many(present)
             }
             weights = [set(o.hypothesis.present) == wanted for o in comparison.outcomes]
         parts = [

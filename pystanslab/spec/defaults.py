@@ -8,12 +8,15 @@ import numpy as np
 
 from pystanslab.arrays import Floats, residuals
 from pystanslab.design.build import Design
+from pystanslab.design.components import Component
 from pystanslab.design.fixed import INTERCEPT
-from pystanslab.priors.distributions import HalfStudentT
+from pystanslab.priors.distributions import LKJ, HalfStudentT
 from pystanslab.priors.placement import ScalePrior
 
 COEFFICIENT_SPREAD = 2.5
 LOG_SIGMA_SPREAD = 2.0
+DEFAULT_CORRELATION_PRIOR = LKJ(2)
+DEFAULT_PROB_ZERO = 0.5
 
 
 @dataclass(frozen=True)
@@ -37,8 +40,8 @@ def measure(design: Design) -> DataScale:
     return DataScale(1.0, 1.0, float(overall - np.average(mean.offset, weights=response.trials)))
 
 
-def default_sd_prior(scale: DataScale) -> ScalePrior:
-    return ScalePrior(HalfStudentT(3, scale.residual_sd))
+def default_sd_prior(design: Design, scale: DataScale, component: Component) -> ScalePrior:
+    return ScalePrior(HalfStudentT(3, scale.residual_sd / component.spread(design.response.trials)))
 
 
 @dataclass(frozen=True)

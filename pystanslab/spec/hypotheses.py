@@ -2,13 +2,18 @@
 
 import itertools
 import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from pystanslab.errors import PriorError, UnsupportedError
 from pystanslab.priors.distributions import MAX_DISCRETE_POINTS, Discrete, Ridge
 from pystanslab.spec.resolve import Spec
 
-DEFAULT_PROB_ZERO = 0.5
+MAX_ENUMERATED = 8
+MAX_RUNS = 2000
+
+_Item = TypeVar("_Item")
 
 
 @dataclass(frozen=True)
@@ -31,25 +36,50 @@ class Hypothesis:
     submodels: tuple[Submodel, ...]
 
 
-def tested_components(spec: Spec) -> dict[str, float]:
-    """The prior probability of zero for each component under test."""
-    priors = {c.name: spec.scales[c.name] for c in spec.design.components}
-    spiked = {name: prior.prob_zero for name, prior in priors.items() if prior.prob_zero}
-    return spiked or dict.fromkeys(priors, DEFAULT_PROB_ZERO)
-
-
 def list_hypotheses(spec: Spec) -> tuple[Hypothesis, ...]:
     """Every combination of tested components, from none present to all."""
+    if len(spec.tested) > MAX_ENUMERATED:
+        raise UnsupportedError(
+            f"{len(spec.tested)} tested components make {2 ** len(spec.tested):,} hypotheses, and "
+            f"the bridge needs a run for each; its limit is {MAX_ENUMERATED} components. Use "
+            "test_zero(method='indicator'), or put a SpikeSlab on only those in question."
+        )
+    runs = len(full_hypothesis(spec).submodels) * 2 ** len(spec.tested)
+    if runs > MAX_RUNS:
+        raise PriorError(
+            f"The Discrete priors and tested components make up to {runs:,} runs, past the limit "
+            f"of {MAX_RUNS:,}. Use a continuous distribution."
+        )
+    return tuple(
+        hypothesis_with(spec, tuple(itertools.compress(spec.tested, switches[::-1])))
+        for switches in itertools.product((False, True), repeat=len(spec.tested))
+    )
+
+
+def full_hypothesis(spec: Spec) -> Hypothesis:
+    return hypothesis_with(spec, tuple(spec.tested))
+
+
+def hypothesis_with(spec: Spec, present: tuple[str, ...]) -> Hypothesis:
     _require_proper(spec)
-    tested = tested_components(spec)
-    hypotheses = []
-    for switches in itertools.product((False, True), repeat=len(tested)):
-        present = tuple(itertools.compress(tested, switches))
-        prior_prob = math.prod(1 - p if name in present else p for name, p in tested.items())
-        names = [component.name for component in spec.design.components]
-        kept = tuple(name for name in names if name in present or name not in tested)
-        hypotheses.append(Hypothesis(present, prior_prob, _submodels(spec, kept)))
-    return tuple(hypotheses)
+    prior_prob = math.prod(
+        1 - each.prob_zero if name in present else each.prob_zero
+        for name, each in spec.tested.items()
+    )
+    absent = {
+        c for name in spec.tested if name not in present for c in spec.tested[name].components
+    }
+    kept = tuple(each.name for each in spec.design.components if each.name not in absent)
+    return Hypothesis(present, prior_prob, _submodels(spec, kept))
+
+
+def by_hypothesis(
+    hypotheses: Iterable[Hypothesis], items: Iterable[_Item]
+) -> Iterator[tuple[Hypothesis, tuple[_Item, ...]]]:
+    """Regroup what was made for each submodel of each hypothesis in turn."""
+    remaining = iter(items)
+    for hypothesis in hypotheses:
+        yield hypothesis, tuple(itertools.islice(remaining, len(hypothesis.submodels)))
 
 
 def require_testable(spec: Spec) -> None:

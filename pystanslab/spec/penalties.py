@@ -26,6 +26,12 @@ def keep_penalties(spec: Spec) -> Spec:
                 f"fit() cannot use {prior.dist} on {name!r}: its density is unbounded at zero, so "
                 "there is no mode. Use a shape of at least 1, or sample() or test_zero()."
             )
+    for group, dist in spec.correlations.items():
+        if dist.eta < 1:
+            raise PriorError(
+                f"fit() cannot use {dist} on {group!r}: its density is unbounded at a correlation "
+                "of 1, so there is no mode. Use an eta of at least 1, or sample() or test_zero()."
+            )
     scales = {name: active.get(name, ScalePrior(Flat())) for name in spec.scales}
     flat = frozenset(scales.keys() - active.keys())
     return replace(spec, coefficients=coefficients, scales=scales, defaulted=flat)

@@ -3,19 +3,30 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import TypeVar
 
 from pystanslab.design.build import Design
 from pystanslab.errors import DataError, PriorError, listing, one_or_many
-from pystanslab.priors.distributions import RealLine
-from pystanslab.priors.placement import CoefPrior, ComponentPrior, DparPrior, Prior, ScalePrior
+from pystanslab.priors.distributions import LKJ, RealLine
+from pystanslab.priors.placement import (
+    CoefPrior,
+    ComponentPrior,
+    CorPrior,
+    DparPrior,
+    Prior,
+    ScalePrior,
+)
 from pystanslab.spec.defaults import (
+    DEFAULT_PROB_ZERO,
     DataScale,
     JointNormal,
     default_coefficient_prior,
     default_sd_prior,
     measure,
 )
-from pystanslab.spec.select import find_columns, find_component, find_dpar
+from pystanslab.spec.select import find_columns, find_components, find_correlated_group, find_dpar
+
+_Placed = TypeVar("_Placed")
 
 
 @dataclass(frozen=True)
@@ -29,12 +40,22 @@ class CoefficientPriors:
 
 
 @dataclass(frozen=True)
+class Indicator:
+    """A tested term. Its components are zero together or positive together."""
+
+    components: tuple[str, ...]
+    prob_zero: float
+
+
+@dataclass(frozen=True)
 class Spec:
     design: Design
     scale: DataScale
     coefficients: dict[str, CoefficientPriors]  # by dpar; not those in `scales`
     scales: dict[str, ScalePrior]  # each component, and each dispersion that has a dpar_prior
     defaulted: frozenset[str]  # the scales whose prior is the default
+    correlations: dict[str, LKJ]  # by group, only where one was given
+    tested: dict[str, Indicator]
 
     def penalises(self, scale: str) -> bool:
         """Whether `fit()` uses this scale's prior."""
@@ -44,18 +65,24 @@ class Spec:
 def resolve(design: Design, priors: Prior | Iterable[Prior]) -> Spec:
     given: dict[str, dict[int, CoefPrior]] = {dpar: {} for dpar in design.fixed}
     scales: dict[str, ScalePrior] = {}
+    correlations: dict[str, LKJ] = {}
+    spiked: dict[str, Indicator] = {}
     for prior in one_or_many(priors):
         if isinstance(prior, CoefPrior):
             _place_on_columns(design, prior, given)
-        elif isinstance(prior, ComponentPrior | DparPrior):
-            name = _scale_name(design, prior)
-            if name in scales:
-                raise PriorError(f"Priors overlap: {name!r} has two. Give it one.")
-            scales[name] = prior.prior
+        elif isinstance(prior, ComponentPrior):
+            name, components = _components_for(design, prior)
+            _place(scales, components, prior.prior)
+            if prior.prior.prob_zero:
+                spiked[name] = Indicator(components, prior.prior.prob_zero)
+        elif isinstance(prior, DparPrior):
+            _place(scales, [_constant_dpar(design, prior)], prior.prior)
+        elif isinstance(prior, CorPrior):
+            _place(correlations, [find_correlated_group(design, prior.group)], prior.dist)
         else:
             raise PriorError(
                 f"{prior!r} does not say where it goes. priors is a list of coef_prior(...), "
-                "sd_prior(...), variance_prior(...) and dpar_prior(...)."
+                "sd_prior(...), variance_prior(...), cor_prior(...) and dpar_prior(...)."
             )
     for dpar in given.keys() & scales.keys():
         if given.pop(dpar):
@@ -64,10 +91,35 @@ def resolve(design: Design, priors: Prior | Iterable[Prior]) -> Spec:
                 "which is its logarithm. Give one of them."
             )
     scale = measure(design)
-    defaulted = [component.name for component in design.components if component.name not in scales]
-    scales |= dict.fromkeys(defaulted, default_sd_prior(scale))
+    defaults = {
+        component.name: default_sd_prior(design, scale, component)
+        for component in design.components
+        if component.name not in scales
+    }
     coefficients = {dpar: _complete(design, scale, dpar, placed) for dpar, placed in given.items()}
-    return Spec(design, scale, coefficients, scales, frozenset(defaulted))
+    tested = _tested(design, spiked)
+    return Spec(
+        design, scale, coefficients, scales | defaults, frozenset(defaults), correlations, tested
+    )
+
+
+def _place(placed: dict[str, _Placed], names: Iterable[str], prior: _Placed) -> None:
+    for name in names:
+        if name in placed:
+            raise PriorError(f"Priors overlap: {name!r} has two. Give it one.")
+        placed[name] = prior
+
+
+def _tested(design: Design, spiked: dict[str, Indicator]) -> dict[str, Indicator]:
+    """Those with a SpikeSlab, or else every term, in the order of the formula."""
+    if spiked:
+        order = [component.name for component in design.components]
+        return dict(sorted(spiked.items(), key=lambda item: order.index(item[1].components[0])))
+    terms = dict(find_components(design, component.term) for component in design.components)
+    return {
+        term if len(names) > 1 else names[0]: Indicator(names, DEFAULT_PROB_ZERO)
+        for term, names in terms.items()
+    }
 
 
 def _place_on_columns(
@@ -84,15 +136,17 @@ def _place_on_columns(
     placed.update(dict.fromkeys(columns, prior))
 
 
-def _scale_name(design: Design, prior: ComponentPrior | DparPrior) -> str:
-    if isinstance(prior, ComponentPrior):
-        name = find_component(design, prior.component)
-        if prior.prior.relative and not design.has_constant_sigma:
-            raise PriorError(
-                f"The prior on {name!r} is relative to sigma, which needs a Gaussian model with "
-                "a constant sigma."
-            )
-        return name
+def _components_for(design: Design, prior: ComponentPrior) -> tuple[str, tuple[str, ...]]:
+    name, components = find_components(design, prior.component)
+    if prior.prior.relative and not design.has_constant_sigma:
+        raise PriorError(
+            f"The prior on {name!r} is relative to sigma, which needs a Gaussian model with "
+            "a constant sigma."
+        )
+    return name, components
+
+
+def _constant_dpar(design: Design, prior: DparPrior) -> str:
     if not find_dpar(design, prior.dpar).is_constant or prior.dpar == "mu":
         raise PriorError(
             f"dpar_prior is for a constant dispersion, which {prior.dpar!r} is not in this model. "

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from pystanslab.design.build import Design
+from pystanslab.design.components import correlated_blocks
 from pystanslab.design.fixed import INTERCEPT, Fixed
 from pystanslab.errors import PriorError, listing, suggestion
 from pystanslab.priors.placement import CoefPrior
@@ -33,20 +34,51 @@ def find_columns(design: Design, prior: CoefPrior) -> list[int]:
     return [fixed.names.index(name) for name in names]
 
 
-def find_component(design: Design, name: str) -> str:
-    names = [component.name for component in design.components]
-    for candidate in names:
-        if _spelling(name) in map(_spelling, (candidate, f"({candidate})", candidate[2:])):
-            return candidate
-    raise PriorError(f"There is no variance component {name!r}. {suggestion(name, names)}")
+def find_components(design: Design, name: str) -> tuple[str, tuple[str, ...]]:
+    """The proper spelling of a component or of a factor's slopes, and the components meant."""
+    options: dict[str, tuple[str, ...]] = {each.name: (each.name,) for each in design.components}
+    for term in dict.fromkeys(each.term for each in design.components):
+        options.setdefault(term, tuple(c.name for c in design.components if c.term == term))
+    found = find_component_name(name, options, "variance component")
+    return found, options[found]
+
+
+def find_component_name(name: str, valid: Iterable[str], kind: str) -> str:
+    options = list(valid)
+    if name in options:
+        return name
+    for spelling in (name, f"1|{name}", name.strip().removeprefix("(").removesuffix(")")):
+        for option in options:
+            if _sides(spelling) == _sides(option):
+                return option
+    raise PriorError(f"There is no {kind} {name!r}. {suggestion(name, options)}")
+
+
+def find_correlated_group(design: Design, name: str) -> str:
+    groups = dict.fromkeys(each.grouping.name for each in design.components)
+    group = _match(name, groups, "grouping factor")
+    if all(block[0].grouping.name != group for block in correlated_blocks(design.components)):
+        raise PriorError(
+            f"cor_prior: {group!r} has no correlations. They come from two or more columns before "
+            f"a single bar, as in (1 + x | {group})."
+        )
+    return group
+
+
+def _sides(name: str) -> tuple[list[str], list[str]]:
+    column, _, group = name.rpartition("|")
+    return _parts("1" if _spelling(column) == INTERCEPT else column), _parts(group)
+
+
+def _parts(name: str) -> list[str]:
+    return sorted(_spelling(name).split(":"))  # f:x is x:f
 
 
 def _match(name: str, valid: Iterable[str], kind: str) -> str:
     options = list(valid)
     if name in options:
         return name
-    parts = sorted(_spelling(name).split(":"))  # f:x is x:f
-    alike = [option for option in options if sorted(_spelling(option).split(":")) == parts]
+    alike = [option for option in options if _parts(option) == _parts(name)]
     if len(alike) != 1:
         raise PriorError(f"There is no {kind} named {name!r}. {suggestion(name, options)}")
     return alike[0]

@@ -3,8 +3,8 @@ vector rise_by_group(vector total, array[] int start) {
   return total[start[2 : size(start)]] - total[start[1 : size(start) - 1]];
 }
 
-// Sums over the rows of each group, as differences of a running total. This is several times
-// faster than a sparse product, and accurate because the terms are bounded.
+// Sums over the rows of each group, as differences of a running total. This is accurate
+// because the terms are bounded.
 vector running_group_sum(vector x, array[] int start) {
   return rise_by_group(append_row(0, cumulative_sum(x)), start);
 }

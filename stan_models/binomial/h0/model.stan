@@ -38,5 +38,5 @@ model {
   target += sum(log(diagonal(basis_mu)));  // Jacobian
   // Likelihood
   vector[N] eta = base_mu + W_mu * z_mu;
-  target += constant + dot_product(count, row_log_lik(eta, sign));
+  target += constant + sum(count .* row_log_lik(eta, sign));
 }

@@ -16,8 +16,8 @@ functions {
     return total[start[2 : size(start)]] - total[start[1 : size(start) - 1]];
   }
 
-  // Sums over the rows of each group, as differences of a running total. This is several times
-  // faster than a sparse product, and accurate because the terms are bounded.
+  // Sums over the rows of each group, as differences of a running total. This is accurate
+  // because the terms are bounded.
   vector running_group_sum(vector x, array[] int start) {
     return rise_by_group(append_row(0, cumulative_sum(x)), start);
   }
@@ -53,10 +53,10 @@ data {
   vector[N] count;  // trials that the row stands for
   real constant;  // sum of the log binomial coefficients
   int<lower=1> G;  // groups
-  array[N] int group;  // each row's group, in rising order
-  array[G + 1] int start;  // each group's first row
+  array[N] int group;  // each row's group
   vector[G] guess;  // link of each group's own mean or total
   vector[G] guess_precision;  // its rough precision
+  array[G + 1] int start;  // each group's first row
   int<lower=1> newton_steps;  // towards each group's mode
   int<lower=1> Q;  // quadrature nodes
   vector[Q] node;  // in conditional SDs from the mode

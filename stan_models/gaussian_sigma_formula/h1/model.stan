@@ -1,11 +1,23 @@
 // Written by pystanslab. The target integrates to the marginal likelihood.
 functions {
-  // Sums over the rows of each group. Rows are sorted by group, and group g has rows
-  // start[g] to start[g + 1] - 1.
-  vector group_sum(vector x, array[] int start) {
-    int N = rows(x);
-    return csr_matrix_times_vector(size(start) - 1, N, rep_vector(1, N),
-                                   linspaced_int_array(N, 1, N), start, x);
+  // A sparse matrix times x. Its entries are `value`, in the columns `column`, padded with zeros so
+  // that rows of like length form a rectangle: runs[b] is one's number of rows and their length.
+  // place[i] says where row i then stands, after a first place that is kept for empty rows.
+  vector times(vector value, array[] int column, array[,] int runs, array[] int place, vector x) {
+    vector[rows(value)] terms = value .* x[column];
+    vector[1 + sum(runs[ : , 1])] totals;
+    totals[1] = 0;
+    int filled = 1;
+    int used = 0;
+    for (b in 1 : size(runs)) {
+      int n = runs[b, 1];
+      int width = runs[b, 2];
+      totals[filled + 1 : filled + n]
+        = to_matrix(terms[used + 1 : used + n * width], n, width) * rep_vector(1, width);
+      filled += n;
+      used += n * width;
+    }
+    return totals[place];
   }
 }
 data {
@@ -32,8 +44,12 @@ data {
   vector[N] base_sigma;  // offset + X * centre_sigma
   matrix[N, K_sigma] W_sigma;  // X * basis_sigma
   int<lower=1> G;  // groups
-  array[N] int group;  // each row's group, in rising order
-  array[G + 1] int start;  // each group's first row
+  array[N] int group;  // each row's group
+  array[3] int by_group_size;  // by_group sums within groups
+  vector[by_group_size[1]] by_group_value;  // see times()
+  array[by_group_size[1]] int by_group_column;  // of each
+  array[by_group_size[2], 2] int by_group_runs;  // rectangles of rows
+  array[by_group_size[3]] int by_group_place;  // of each row
 }
 parameters {
   vector[K_mu] z_mu;  // centred, scaled coefficients
@@ -61,8 +77,9 @@ model {
   vector[N] residual = row_y - row_W * z_mu;
   vector[N] log_sigma = base_sigma + W_sigma * z_sigma;
   vector[N] weight = exp(-2 * log_sigma);
-  vector[G] precision = group_sum(weight, start);
-  vector[G] mean_residual = group_sum(weight .* residual, start) ./ precision;
+  vector[G] precision = times(by_group_value, by_group_column, by_group_runs, by_group_place, weight);
+  vector[G] mean_residual
+    = times(by_group_value, by_group_column, by_group_runs, by_group_place, weight .* residual) ./ precision;
   vector[G] inflation = 1 + square(tau) * precision;
   target += -0.5 * (N * log(2 * pi()) + 2 * sum(log_sigma) + sum(log(inflation))
                     + dot_product(weight, square(residual - mean_residual[group]))

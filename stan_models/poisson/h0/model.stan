@@ -1,4 +1,16 @@
 // Written by pystanslab. The target integrates to the marginal likelihood.
+functions {
+  // Log probability of the count y at the log mean eta. It is measured from its value near the
+  // top (eta = guess), so that large counts lose no precision.
+  vector row_log_lik(vector eta, vector y, vector guess) {
+    return y .* (eta - guess) - exp(guess) .* expm1(fmin(eta - guess, 300));
+  }
+
+  // Its first derivative in eta, and minus its second.
+  matrix row_slopes(vector eta, vector y) {
+    return append_col(y - exp(fmin(eta, 300)), exp(fmin(eta, 300)));
+  }
+}
 data {
   int<lower=1> K_mu;  // coefficients of mu
   vector[K_mu] centre_mu;  // a rough estimate
@@ -11,7 +23,8 @@ data {
   vector[N] base_mu;  // offset + X * centre_mu
   matrix[N, K_mu] W_mu;  // X * basis_mu
   vector[N] y;  // counts
-  real constant;  // minus the sum of their log factorials
+  vector[N] log_y;  // log(y + 0.5)
+  real constant;  // the log-likelihood at eta = log_y
 }
 parameters {
   vector[K_mu] z_mu;  // centred, scaled coefficients
@@ -25,5 +38,5 @@ model {
   target += sum(log(diagonal(basis_mu)));  // Jacobian
   // Likelihood
   vector[N] eta = base_mu + W_mu * z_mu;
-  target += constant + dot_product(y, eta) - sum(exp(eta));
+  target += constant + sum(row_log_lik(eta, y, log_y));
 }

@@ -1,24 +1,45 @@
 // Written by pystanslab. The target integrates to the marginal likelihood.
 functions {
-  // Sums over the rows of each group. Rows are sorted by group, and group g has rows
-  // start[g] to start[g + 1] - 1.
-  vector group_sum(vector x, array[] int start) {
-    int N = rows(x);
-    return csr_matrix_times_vector(size(start) - 1, N, rep_vector(1, N),
-                                   linspaced_int_array(N, 1, N), start, x);
+  // Log probability of the count y at the log mean eta. It is measured from its value near the
+  // top (eta = guess), so that large counts lose no precision.
+  vector row_log_lik(vector eta, vector y, vector guess) {
+    return y .* (eta - guess) - exp(guess) .* expm1(fmin(eta - guess, 300));
+  }
+
+  // Its first derivative in eta, and minus its second.
+  matrix row_slopes(vector eta, vector y) {
+    return append_col(y - exp(fmin(eta, 300)), exp(fmin(eta, 300)));
+  }
+
+  // A sparse matrix times x. Its entries are `value`, in the columns `column`, padded with zeros so
+  // that rows of like length form a rectangle: runs[b] is one's number of rows and their length.
+  // place[i] says where row i then stands, after a first place that is kept for empty rows.
+  vector times(vector value, array[] int column, array[,] int runs, array[] int place, vector x) {
+    vector[rows(value)] terms = value .* x[column];
+    vector[1 + sum(runs[ : , 1])] totals;
+    totals[1] = 0;
+    int filled = 1;
+    int used = 0;
+    for (b in 1 : size(runs)) {
+      int n = runs[b, 1];
+      int width = runs[b, 2];
+      totals[filled + 1 : filled + n]
+        = to_matrix(terms[used + 1 : used + n * width], n, width) * rep_vector(1, width);
+      filled += n;
+      used += n * width;
+    }
+    return totals[place];
   }
 
   // The part of each group's log-likelihood that depends on its effect u. It needs only the
-  // group's total count, and the log of its total expected count at u = 0 (level). It is measured
-  // from its value near the top (guess), so that large counts lose no precision.
+  // group's total count, and the log of its total expected count at u = 0 (level).
   vector group_log_lik(vector u, vector level, vector total, vector guess) {
-    return total .* (level + u - guess) - exp(guess) .* expm1(fmin(level + u - guess, 300));
+    return row_log_lik(level + u, total, guess);
   }
 
   // Its first derivative in u, and minus its second.
   matrix group_slopes(vector u, vector level, vector total, vector guess) {
-    vector[rows(u)] expected = exp(fmin(level + u, 300));
-    return append_col(total - expected, expected);
+    return row_slopes(level + u, total);
   }
 }
 data {
@@ -35,12 +56,17 @@ data {
   vector[N] base_mu;  // offset + X * centre_mu
   matrix[N, K_mu] W_mu;  // X * basis_mu
   vector[N] y;  // counts
-  real constant;  // minus the sum of their log factorials
+  vector[N] log_y;  // log(y + 0.5)
+  real constant;  // the log-likelihood at eta = log_y
   int<lower=1> G;  // groups
-  array[N] int group;  // each row's group, in rising order
-  array[G + 1] int start;  // each group's first row
+  array[N] int group;  // each row's group
   vector[G] guess;  // link of each group's own mean or total
   vector[G] guess_precision;  // its rough precision
+  array[3] int by_group_size;  // by_group sums within groups
+  vector[by_group_size[1]] by_group_value;  // see times()
+  array[by_group_size[1]] int by_group_column;  // of each
+  array[by_group_size[2], 2] int by_group_runs;  // rectangles of rows
+  array[by_group_size[3]] int by_group_place;  // of each row
   vector[G] total;  // each group's count
   int<lower=1> newton_steps;  // towards each group's mode
   int<lower=1> Q;  // quadrature nodes
@@ -65,7 +91,7 @@ model {
   target += log_x_tau;  // Jacobian
   // Likelihood, with each group's effect integrated out by adaptive quadrature
   vector[N] eta = base_mu + W_mu * z_mu;
-  vector[G] level = log(group_sum(exp(eta), start));
+  vector[G] level = log(times(by_group_value, by_group_column, by_group_runs, by_group_place, exp(eta)));
   // Each effect is tau * v, with v standard normal. Find the mode and curvature in v.
   vector[G] curvature = 1 + square(tau) * guess_precision;
   vector[G] mode = tau * guess_precision .* (guess - level) ./ curvature;
@@ -85,5 +111,5 @@ model {
     target += log_sum_exp(term[g]);
   }
   target += sum(log(spread));
-  target += constant + dot_product(y, eta) + dot_product(total, guess - level) - sum(exp(guess));
+  target += constant + dot_product(y, eta - log_y) + dot_product(total, guess - level) + 0.5 * (N - G);
 }

@@ -1,0 +1,106 @@
+"""From Laplace's approximation to an exact target, with the least work for an effective draw."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pystanslab.arrays import Floats
+from pystanslab.engines.density import Density
+from pystanslab.inference.marginal import Marginal
+from pystanslab.inference.targets import Target
+from pystanslab.integration.laplace import NEWTON_STEPS, Laplace, Newton, Parabolas
+from pystanslab.integration.sampled import Sampled
+from pystanslab.program.fragments import render
+from pystanslab.progress import Progress
+
+_PAIRS = (1, 4, 16, 64)
+_MOST_BYTES = 1e9  # for further pairs
+_AVERAGING_ROUNDS, _DRAWS_A_ROUND = 3, 100
+_PROBED_POINTS = 100
+_NUTS_EVALUATIONS = 60  # what a draw costs it, in values
+
+
+@dataclass(frozen=True)
+class Tuned:
+    target: Target
+    noise_variance: float  # of a log density
+
+
+def exact_target(
+    target: Target,
+    rung: int,
+    draws: Floats,
+    rng: np.random.Generator,
+    progress: Progress,
+    *,
+    for_nuts: bool,
+) -> Tuned:
+    """`draws` are from the approximate posterior."""
+    assert isinstance(target.likelihood, Laplace)
+    moving, steps = target.likelihood.newton, NEWTON_STEPS[rung]
+    # Parabolas that stay put need one elimination, and do well if the parameters vary little.
+    options = [Sampled(moving, steps, pairs) for pairs in _PAIRS]
+    if fixed := _averaged(target, moving, steps, draws, rng, progress):
+        options += [Sampled(fixed, 0, pairs) for pairs in _PAIRS]
+    affordable = [each for each in options if each.pairs == 1 or each.memory(0) < _MOST_BYTES]
+    best, least_work = None, math.inf
+    for option in sorted(affordable, key=lambda each: each.cost(0)):
+        if option.cost(0) * _evaluations(0, for_nuts) >= least_work:
+            break
+        candidate = replace(target, likelihood=option)
+        variance = _noise_variance(candidate, draws[:_PROBED_POINTS], rng, progress)
+        work = option.cost(0) * _evaluations(variance, for_nuts)
+        if best is None or work < least_work:
+            best, least_work = Tuned(candidate, variance), work
+    assert best is not None
+    return best
+
+
+def _evaluations(variance: float, for_nuts: bool) -> float:
+    """About how many a given precision takes. Only NUTS copes with much noise."""
+    by_nuts = _NUTS_EVALUATIONS * math.exp(min(variance / 8, 500))
+    return by_nuts if for_nuts else min(by_nuts, 2 * math.exp(min(1.5 * variance, 500)) - 1)
+
+
+def _noise_variance(
+    target: Target, points: Floats, rng: np.random.Generator, progress: Progress
+) -> float:
+    marginal = Marginal(Density(target.program(0), progress), points.shape[1])
+    first, second = (
+        marginal.values(points + 1e-9 * rng.standard_normal(points.shape)) for _ in range(2)
+    )
+    with np.errstate(invalid="ignore"):
+        return float(np.mean(np.nan_to_num(first - second, nan=1e3).clip(-1e3, 1e3) ** 2) / 2)
+
+
+def _averaged(
+    target: Target,
+    newton: Newton,
+    steps: int,
+    draws: Floats,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> Newton | None:
+    """Parabolas with each row's mean slope and curvature over the posterior, if finite."""
+    means = None
+    for _ in range(_AVERAGING_ROUNDS):
+        fragments = target.parameters.declarations() + newton.normal_effects(steps)
+        density = Density(render(fragments, "Each row's log-likelihood, expanded."), progress)
+        total = sum(
+            density.outputs(pair, ["expansion"])["expansion"].sum(axis=0)
+            for pair in _mirrored(rng.choice(draws, _DRAWS_A_ROUND), density.dimension, rng)
+        )
+        found = np.reshape(total, (3, -1)) / (2 * _DRAWS_A_ROUND)
+        if not np.abs(found).max() < 1e15:
+            return None
+        means = found if means is None else (means + found) / 2  # undamped rounds can swing
+        newton, steps = replace(newton, start=Parabolas(*means)), 0
+    return newton
+
+
+def _mirrored(points: Floats, dimension: int, rng: np.random.Generator) -> Iterator[Floats]:
+    for point in points:
+        noise = rng.standard_normal(dimension - len(point))
+        yield np.array([np.r_[point, noise], np.r_[point, -noise]])

@@ -1,0 +1,147 @@
+"""Binomial and Poisson likelihoods with slopes or several factors, by Laplace's approximation."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from pystanslab.arrays import Floats
+from pystanslab.design.build import Design
+from pystanslab.design.components import effects_matrix
+from pystanslab.integration.elimination import Elimination
+from pystanslab.integration.likelihood import NANOSECONDS_PER_TERM, Likelihood
+from pystanslab.integration.observations import Observations
+from pystanslab.integration.products import blocks
+from pystanslab.integration.sparse import SparseMatrix
+from pystanslab.program.fragments import Datum, Fragments, block
+
+# Neighbours differ in parity, so that steps which swing back and forth cannot seem to agree.
+NEWTON_STEPS = (3, 4, 7, 10, 15, 22, 33, 50)
+
+
+@dataclass(frozen=True)
+class Parabolas:
+    """A quadratic stand-in for each row's log-likelihood, as a function of its linear predictor."""
+
+    anchor: Floats
+    slope: Floats  # at the anchor
+    weight: Floats  # minus the second derivative
+
+
+def rough_parabolas(design: Design, observations: Observations) -> Parabolas:
+    rows, response = observations.rows, design.response
+    anchor, precision = design.link.guess(response.values[rows], response.trials[rows])
+    weight = precision * observations.trials / response.trials[rows]
+    return Parabolas(anchor, np.zeros(len(rows)), weight)
+
+
+@dataclass(frozen=True)
+class Newton:
+    """Statements that move the parabolas towards the effects' conditional mode.
+
+    Under the parabolas the effects are normal, and an elimination gives their mean and root.
+    """
+
+    observations: Observations
+    elimination: Elimination
+    start: Parabolas
+
+    def run(
+        self, steps: int, finish: Iterable[str], noise: str | None, *, noisy_lead: bool = True
+    ) -> Fragments:
+        """Its model block ends with `finish`, which sees the last elimination and `eta`."""
+        given, elimination = self.observations, self.elimination
+        effects = effects_matrix(elimination.plan.components)[given.rows]
+        forward = SparseMatrix("Z", effects, "holds the columns of the effects")
+        transposed = SparseMatrix("Zt", effects.T, "is Z'")
+        weighted = [each.weighted("weight") for each in blocks(elimination.plan, given.rows)]
+        move = f"""
+            vector[N] move = eta - anchor;
+            anchor += move .* inv_sqrt(1 + square(0.5 * move));  // full steps can diverge
+            matrix[N, 2] slopes = {given.slopes.format("anchor")};
+            slope = slopes[ : , 1];
+            weight = slopes[ : , 2];
+        """
+        loop = block(
+            "for (pass in 0 : newton_steps) ",
+            f"vector[Q] score = {transposed.times('slope + weight .* (anchor - fixed)')};",
+            *(statement for _, statement in weighted),
+            *elimination.factorisation(),
+            *[f"vector[Q] shift = (pass == newton_steps) * {noise};"] * bool(noise),
+            *elimination.solution(noise and "shift", noisy_lead=noisy_lead),
+            f"vector[N] eta = fixed + {forward.times('u')};",
+            block("if (pass < newton_steps) ", move) + block(" else ", *finish),
+        )
+        setup = f"""
+            vector[N] fixed = {given.fixed};
+            // A parabola stands in for each row's log-likelihood, which makes the effects normal.
+            vector[N] anchor = first_anchor;
+            vector[N] slope = first_slope;
+            vector[N] weight = first_weight;
+        """
+        own = Fragments(
+            functions=("back_substitute",),
+            data=(
+                Datum("int<lower=0>", "newton_steps", steps, "moves of the parabolas"),
+                Datum("vector[N]", "first_anchor", self.start.anchor, "where each parabola starts"),
+                Datum("vector[N]", "first_slope", self.start.slope, "its slope there"),
+                Datum("vector[N]", "first_weight", self.start.weight, "minus its curvature"),
+            ),
+            model=(*elimination.roots(), setup, loop),
+        )
+        maps = sum((data for data, _ in weighted), forward.data() + transposed.data())
+        return given.fragments + elimination.layout() + maps + own
+
+    def normal_effects(self, steps: int) -> Fragments:
+        """Also generates each row's linear predictor and the slopes of its log-likelihood."""
+        slopes = self.observations.slopes.format("eta")
+        finish = ("effect = u;", f"expansion = append_col(eta, {slopes});")
+        run, elimination = self.run(steps, finish, "noise"), self.elimination
+        generated = ("vector[Q] effect;", "matrix[N, 3] expansion;", block("", *run.model))
+        noise = elimination.noise(elimination.plan.effects, "Q")
+        return noise + Fragments(run.functions, run.data, generated=generated)
+
+    def nanoseconds(self, steps: int) -> float:
+        plan, rows = self.elimination.plan, len(self.observations.rows)
+        each_pass = rows * (16 * len(plan.components) + 25)
+        return (steps + 1) * each_pass + plan.nanoseconds(0) + steps * plan.nanoseconds(rows)
+
+    def memory(self, steps: int) -> float:
+        return self.elimination.plan.memory(len(self.observations.rows), eliminations=steps + 1)
+
+
+class Laplace(Likelihood):
+    """It serves `fit()`, and maps a posterior before sampling. It is never reported as evidence."""
+
+    def __init__(self, newton: Newton) -> None:
+        self.newton, self.components = newton, newton.elimination.plan.components
+
+    def fragments(self, rung: int) -> Fragments:
+        log_lik = self.newton.observations.log_lik.format("eta")
+        density = f"""
+            target += constant + sum({log_lik}) - half_log_det
+                      - 0.5 * ({self.newton.elimination.squared_length()});
+        """
+        heading = "// Likelihood, by Laplace's approximation at the mode of the group effects"
+        return Fragments(model=(heading,)) + self.newton.run(NEWTON_STEPS[rung], [density], None)
+
+    def effects(self, rung: int) -> Fragments:
+        return self.newton.normal_effects(NEWTON_STEPS[rung])
+
+    def probes(self) -> Iterable[slice]:
+        return self.newton.elimination.probes()
+
+    def cost(self, rung: int) -> int:
+        return int(self.newton.nanoseconds(NEWTON_STEPS[rung]) / NANOSECONDS_PER_TERM)
+
+    def memory(self, rung: int) -> float:
+        return self.newton.memory(NEWTON_STEPS[rung])
+
+    def describe(self, rung: int) -> str:
+        return f"Laplace's approximation ({self.newton.elimination.plan})"
+
+    def reference_rung(self, rung: int) -> int:
+        return rung + 1
+
+    def can_refine(self, rung: int) -> bool:
+        return rung + 2 < len(NEWTON_STEPS)

@@ -1,0 +1,88 @@
+"""Binomial and Poisson rows: their data, and their log-likelihood given a linear predictor."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from pystanslab.arrays import Floats, Ints
+from pystanslab.design.build import Design
+from pystanslab.design.components import Components
+from pystanslab.integration.rows import row_count
+from pystanslab.program.coordinates import Coordinates
+from pystanslab.program.fragments import Datum, Fragments
+
+
+@dataclass(frozen=True)
+class Observations:
+    """The datum `constant` completes the log-likelihood."""
+
+    rows: Ints  # where each stands in the design
+    trials: Floats  # that each stands for
+    fragments: Fragments  # functions and data
+    fixed: str  # the linear predictor without group effects
+    log_lik: str  # of each row; a template for the linear predictor
+    slopes: str  # likewise: its first derivative and minus its second, as columns
+
+
+def binomial(design: Design, mean: Coordinates, components: Components) -> Observations:
+    successes, trials = design.response.values, design.response.trials
+    failures = trials - successes
+    # One row for all the trials that share groups, predictors and outcome, sorted by group.
+    counts = np.concatenate([successes, failures])
+    source = np.tile(np.arange(len(trials)), 2)[counts > 0]
+    sign = np.repeat([1.0, -1.0], len(trials))[counts > 0]
+    fixed = design.fixed["mu"]
+    shared = [fixed.matrix, fixed.offset, *(c.values for c in components if not c.is_intercept)]
+    groups = [each.codes[source] for each in dict.fromkeys(c.grouping for c in components)]
+    keys = np.column_stack([np.column_stack(shared)[source], sign, *groups[::-1]])
+    order = np.lexsort(keys.T)
+    firsts = np.flatnonzero(np.r_[True, np.diff(keys[order], axis=0).any(axis=1)])
+    pooled = np.add.reduceat(counts[counts > 0][order], firsts)
+    rows, sign = source[order][firsts], sign[order][firsts]
+
+    constant = np.sum(_log_factorial(trials) - _log_factorial(successes) - _log_factorial(failures))
+    predictor, eta = mean.predictor("N", mean.base[rows], mean.matrix[rows])
+    fragments = row_count(len(rows), "distinct rows, successes apart from failures") + predictor
+    fragments += Fragments(
+        functions=(design.link.name,),
+        data=(
+            Datum("vector[N]", "sign", sign, "1 for successes, -1 for failures"),
+            Datum("vector[N]", "count", pooled, "trials that the row stands for"),
+            Datum("real", "constant", float(constant), "sum of the log binomial coefficients"),
+        ),
+    )
+    log_lik, slopes = (
+        "count .* row_log_lik({}, sign)",
+        "rep_matrix(count, 2) .* row_slopes({}, sign)",
+    )
+    return Observations(rows, pooled, fragments, eta, log_lik, slopes)
+
+
+def poisson(design: Design, mean: Coordinates) -> Observations:
+    rows, y, trials = np.arange(len(mean.base)), design.response.values, design.response.trials
+    guess = design.link.guess(y, trials)[0]
+    constant = float(np.sum(y * guess - np.exp(guess) - _log_factorial(y)))
+    predictor, eta = mean.predictor("N", mean.base, mean.matrix)
+    fragments = row_count(len(y)) + predictor
+    fragments += Fragments(
+        functions=("poisson",),
+        data=(
+            Datum("vector[N]", "y", y, "counts"),
+            Datum("vector[N]", "log_y", guess, "log(y + 0.5)"),
+            Datum("real", "constant", constant, "the log-likelihood at eta = log_y"),
+        ),
+    )
+    return Observations(
+        rows, trials, fragments, eta, "row_log_lik({}, y, log_y)", "row_slopes({}, y)"
+    )
+
+
+def observe(design: Design, mean: Coordinates, components: Components) -> Observations:
+    if design.family.name == "binomial":
+        return binomial(design, mean, components)
+    return poisson(design, mean)
+
+
+def _log_factorial(counts: Floats) -> Floats:
+    return special.gammaln(counts + 1)

@@ -1,0 +1,128 @@
+"""The order in which several factors' effects are eliminated, chosen by its cost.
+
+A chain of nested factors, finest first, keeps a small block for each group. Whatever is crossed
+with it shares one dense block.
+"""
+
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from pystanslab.design.components import Components, by_grouping
+from pystanslab.design.groupings import Grouping
+from pystanslab.errors import UnsupportedError, listing
+
+MAX_DENSE = 4000
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    grouping: Grouping
+    components: Components
+
+    @property
+    def columns(self) -> int:
+        return len(self.components)
+
+    @property
+    def effects(self) -> int:
+        return self.grouping.size * self.columns
+
+
+@dataclass(frozen=True)
+class Plan:
+    chain: tuple[Factor, ...]
+    dense: tuple[Factor, ...]
+
+    @property
+    def factors(self) -> tuple[Factor, ...]:
+        return self.chain + self.dense
+
+    @property
+    def components(self) -> Components:
+        """In the order of the vector of all effects."""
+        return tuple(each for factor in self.factors for each in factor.components)
+
+    @property
+    def dense_size(self) -> int:
+        return sum(factor.effects for factor in self.dense)
+
+    @property
+    def effects(self) -> int:
+        return sum(factor.effects for factor in self.factors)
+
+    def width(self, stage: int) -> int:
+        """The columns that one group of a chain factor meets, its own included."""
+        return sum(factor.columns for factor in self.chain[stage:]) + self.dense_size
+
+    @property
+    def entries(self) -> int:
+        """The cross-products that are stored."""
+        chained = sum(f.effects * self.width(stage) for stage, f in enumerate(self.chain))
+        return chained + self.dense_size**2
+
+    @property
+    def intermediates(self) -> int:
+        """About how many numbers one elimination writes, each of which the engines keep."""
+        chained = sum(
+            factor.effects * (self.width(stage) + 1) * (8 + 3 * factor.columns)
+            + 5 * factor.effects * (self.width(stage) - self.dense_size) * self.width(stage + 1)
+            for stage, factor in enumerate(self.chain)
+        )
+        return chained + 20 * self.dense_size**2
+
+    def _products(self, rows: int) -> int:
+        return rows * len(self.components) * (len(self.components) + 2)
+
+    def memory(self, rows: int, eliminations: int) -> float:
+        """Bytes, if the cross-products are summed from this many rows. Data pass as JSON."""
+        each = self.intermediates + 2 * self.entries + 30 * rows
+        return 16.0 * eliminations * each + 150 * (self.entries + 2 * self._products(rows))
+
+    def nanoseconds(self, rows: int) -> float:
+        """A rough time for one elimination. The constants only have to rank the choices."""
+        size = self.dense_size
+        arithmetic = 0.12 * (self.effects - size) * size**2 + 0.035 * size**3
+        calls = sum(
+            (factor.columns + 1) ** 2 + self.width(s) * s for s, factor in enumerate(self.chain)
+        )
+        return (
+            self.intermediates
+            + arithmetic
+            + 300 * calls
+            + 5000 * bool(size)
+            + 8 * self._products(rows)
+        )
+
+    def __str__(self) -> str:
+        chain = " within ".join(factor.grouping.name for factor in self.chain)
+        dense = " and ".join(factor.grouping.name for factor in self.dense)
+        return f"a block for each {chain}" + f", one of {self.dense_size:,} for {dense}" * bool(
+            dense
+        )
+
+
+def choose_plan(components: Components) -> Plan:
+    factors = [Factor(*item) for item in by_grouping(components).items()]
+    factors.sort(key=lambda factor: -factor.grouping.size)
+
+    @functools.cache
+    def is_nested(inner: Factor, outer: Factor) -> bool:
+        return inner.grouping.parents(outer.grouping) is not None
+
+    def plans(chain: tuple[Factor, ...]) -> Iterator[Plan]:
+        yield Plan(chain, tuple(factor for factor in factors if factor not in chain))
+        for outer in factors[factors.index(chain[-1]) + 1 :]:
+            if is_nested(chain[-1], outer):
+                yield from plans((*chain, outer))
+
+    best = min((p for first in factors for p in plans((first,))), key=lambda p: p.nanoseconds(0))
+    if best.dense_size > MAX_DENSE:
+        size = best.dense_size
+        raise UnsupportedError(
+            f"The crossed factors {listing(f.grouping.name for f in best.dense)} need a dense "
+            f"block of {size:,} effects, past the limit of {MAX_DENSE:,}: it would take about "
+            f"{best.memory(0, 1) / 1e9:,.0f} GB of memory. If one factor is nested in another, "
+            "write (1 | outer/inner)."
+        )
+    return best

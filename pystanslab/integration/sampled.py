@@ -1,0 +1,108 @@
+"""Binomial and Poisson likelihoods with slopes or several factors, with the effects sampled.
+
+Each effect is its mean under the parabolas, plus a root of their covariance times standard normal
+noise. Whatever the parabolas, the target integrates over the noise to the exact likelihood; good
+ones leave the noise nearly independent of everything else.
+
+The finest factor has the fewest rows a group, so its effects are the least normal. Given the
+other effects its groups are independent, so each averages over mirrored pairs of its own draws.
+"""
+
+from dataclasses import dataclass
+
+from pystanslab.design.components import Components, column_matrix
+from pystanslab.integration.laplace import Newton
+from pystanslab.integration.likelihood import BYTES_PER_TERM, NANOSECONDS_PER_TERM, Likelihood
+from pystanslab.integration.rows import group_layout
+from pystanslab.integration.sparse import group_sums
+from pystanslab.program.fragments import Datum, Fragments, block
+
+
+@dataclass(frozen=True)
+class Sampled(Likelihood):
+    newton: Newton
+    steps: int
+    pairs: int
+
+    @property
+    def components(self) -> Components:  # type: ignore[override]
+        return self.newton.elimination.plan.components
+
+    def fragments(self, rung: int) -> Fragments:
+        density = f"""
+            for (g in 1 : G) {{
+              target += log_sum_exp(term[g]);
+            }}
+            target += constant - G * log(2.0 * P) - half_log_det
+                      - 0.5 * ({self.newton.elimination.squared_length(with_lead=False)})
+                      + 0.5 * dot_self(tail(noise, Q - G * K_1)) + std_normal_lpdf(noise);
+        """
+        heading = "// Likelihood, exact once the noise in the group effects is integrated out"
+        return Fragments(model=(heading,)) + self._run(density)
+
+    def effects(self, rung: int) -> Fragments:
+        run = self._run("""
+            matrix[G, 2 * P] picked = pick_rng(term, G, 2 * P);
+            for (p in 1 : P) {
+              u_1 += rep_matrix(picked[ : , p] - picked[ : , P + p], K_1) .* detours[p];
+            }
+            effect = append_row(to_vector(u_1), tail(u, Q - G * K_1));
+        """)
+        generated = ("vector[Q] effect;", block("", *run.model))
+        return Fragments((*run.functions, "pick"), run.data, run.parameters, generated=generated)
+
+    def _run(self, finish: str) -> Fragments:
+        newton = self.newton
+        lead, given = newton.elimination.plan.chain[0], newton.observations
+        codes = lead.grouping.codes[given.rows]
+        sums = group_sums("by_group", codes, lead.grouping.size)
+        ahead, behind = (sums.times(given.log_lik.format(f"eta {s} change")) for s in "+-")
+        averaged = f"""
+            // Each group of factor 1 weighs P mirrored pairs of draws of its own effects.
+            matrix[G, 2 * P] term;
+            array[P] matrix[G, K_1] detours;
+            for (p in 1 : P) {{
+              matrix[G, K_1] own
+                = to_matrix(segment(noise, G * K_1 * (p - 1) + 1, G * K_1), G, K_1);
+              matrix[G, K_1] detour = back_substitute(U_1, own, G, K_1);
+              detours[p] = detour * Lambda_1';
+              vector[N] change = (Z_1 .* detours[p][group]) * rep_vector(1, K_1);
+              vector[G] even = 0.5 * (square(own) - square(v_1) - square(detour))
+                               * rep_vector(1, K_1);
+              vector[G] odd = (v_1 .* detour) * rep_vector(1, K_1);
+              term[ : , p] = even - odd
+                + {ahead};
+              term[ : , P + p] = even + odd
+                + {behind};
+            }}
+        """
+        run = newton.run(self.steps, [averaged, finish], "tail(noise, Q)", noisy_lead=False)
+        columns = column_matrix(lead.components)[given.rows]
+        data = (
+            Datum("matrix[N, K_1]", "Z_1", columns, "the columns of factor 1"),
+            Datum("int<lower=1>", "P", self.pairs, "pairs of draws for each of its groups"),
+        )
+        count = newton.elimination.plan.effects + (self.pairs - 1) * lead.effects
+        return (
+            run
+            + group_layout(codes, lead.grouping.size)
+            + sums.data()
+            + Fragments(data=data)
+            + newton.elimination.noise(count, "Q + (P - 1) * G * K_1")
+        )
+
+    @property
+    def _averaged_terms(self) -> int:
+        lead = self.newton.elimination.plan.chain[0]
+        return self.pairs * (3 * len(self.newton.observations.rows) + 2 * lead.effects)
+
+    def cost(self, rung: int) -> int:
+        return (
+            int(self.newton.nanoseconds(self.steps) / NANOSECONDS_PER_TERM) + self._averaged_terms
+        )
+
+    def memory(self, rung: int) -> float:
+        return self.newton.memory(self.steps) + BYTES_PER_TERM * self._averaged_terms
+
+    def describe(self, rung: int) -> str:
+        return f"sampled about their mode ({self.newton.elimination.plan})"
