@@ -24,6 +24,7 @@ class Bridge:
     converged: bool
     # The proposal draws alone find more mass than the bridge, so the chains have missed a region.
     missed_mass: bool
+    chains_share: float = 0.5  # of the variance
 
 
 def bridge(posterior_ratios: Floats, proposal_ratios: Floats) -> Bridge:
@@ -51,7 +52,8 @@ def bridge(posterior_ratios: Floats, proposal_ratios: Floats) -> Bridge:
     at_proposal = special.log_expit(log_ml - proposal - log_balance)
     deviations = np.expm1(np.minimum(at_proposal - _log_mean(backward), 300))
     spread = max(_relative(backward).var(ddof=1), np.mean(_relative(proposal) * deviations**2))
-    variance += spread / ess_of_mean(_relative(backward))
+    from_chains = spread / ess_of_mean(_relative(backward))
+    variance += from_chains
     overlap = np.exp(forward).sum()
     alone_variance = _relative(proposal).var(ddof=1) / proposal.size
     excess = _log_mean(proposal) - log_ml
@@ -59,6 +61,7 @@ def bridge(posterior_ratios: Floats, proposal_ratios: Floats) -> Bridge:
         Estimate(log_ml + shift, math.sqrt(variance)),
         converged=bool(converged and overlap >= _LEAST_OVERLAP),
         missed_mass=excess > 4 * math.sqrt(variance + alone_variance),
+        chains_share=float(from_chains / max(variance, 1e-300)),
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from pystanslab.arrays import Floats, Ints
-from pystanslab.evidence.mixture import Mixture
+from pystanslab.evidence.proposal import Proposal
 
 LogDensities = Callable[[Floats], Floats]
 
@@ -53,19 +53,19 @@ class Weighted:
         return self[rng.choice(len(self.points), count, p=self.weights)]
 
 
-def weigh(target: LogDensities, proposal: Mixture, points: Floats) -> Weighted:
+def weigh(target: LogDensities, proposal: Proposal, points: Floats) -> Weighted:
     log_densities = target(points)
     return Weighted(points, log_densities, log_densities - proposal.log_density(points))
 
 
 def tune(
     target: LogDensities,
-    proposal: Mixture,
+    proposal: Proposal,
     rng: np.random.Generator,
     *,
     refits: int = REFITS,
     ceiling: float = 1.0,
-) -> tuple[Mixture, Weighted]:
+) -> tuple[Proposal, Weighted]:
     """The best of the proposal and a few refits of it, and the pilot draws that chose it."""
     count, tried = 200 + 10 * proposal.dimension, []
     while True:

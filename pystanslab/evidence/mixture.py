@@ -1,4 +1,4 @@
-"""The proposal distribution: a mixture of multivariate t distributions."""
+"""A mixture of multivariate t distributions."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

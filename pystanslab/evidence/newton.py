@@ -13,6 +13,7 @@ ValueAndGradient = Callable[[Floats], tuple[float, Floats]]
 
 _DIFFERENCE = 1e-4  # in units of the current directions, so about 1e-4 SDs
 _LEAST_CURVATURE = 1e-6
+_FEW_DIRECTIONS = 4  # up to this many, a Hessian is as cheap as the steps that would spare it
 _STALLED = 1e-9  # nearer than this, a step that gains nothing has met the gradient's rounding
 
 
@@ -48,7 +49,7 @@ def climb(
     point, (value, gradient) = start, target(start)
     peak, rescalings, remaining = None, 0, math.inf
     for _ in range(iterations if math.isfinite(value) else 0):
-        reach = 1.5 + np.abs(point[list(log_axes)]) / 4
+        reach = _reach(point, log_axes)
         directions = directions / _excess(directions, log_axes, reach[:, None])
         curvature = _curvature(target, point, None if central else gradient, directions)
         if curvature is None:
@@ -70,7 +71,38 @@ def climb(
         if moved is None:
             break
         (point, value, gradient), directions = moved, root
+        if root.shape[1] > _FEW_DIRECTIONS:
+            point = approach(target, point, root, log_axes, tolerance / 2)
+            value, gradient = target(point)
     return peak
+
+
+def approach(
+    target: ValueAndGradient, point: Floats, root: Floats, log_axes: Sequence[int], tolerance: float
+) -> Floats:
+    """BFGS steps from a known curvature, for as long as they are cheaper than a new Hessian."""
+    value, gradient = target(point)
+    inverse = np.eye(root.shape[1])
+    for _ in range(2 * len(inverse) if math.isfinite(value) else 0):
+        slope = root.T @ gradient
+        direction = inverse @ slope
+        if not tolerance < slope @ direction < math.inf:
+            break
+        direction /= _excess(root @ direction, log_axes, _reach(point, log_axes))
+        new_value, new_gradient = target(point + root @ direction)
+        if not new_value > value:
+            break
+        point, value, gradient = point + root @ direction, new_value, new_gradient
+        change = slope - root.T @ gradient
+        if (bend := direction @ change) <= 0:
+            break
+        turn = np.eye(len(inverse)) - np.outer(direction, change) / bend
+        inverse = turn @ inverse @ turn.T + np.outer(direction, direction) / bend
+    return point
+
+
+def _reach(point: Floats, log_axes: Sequence[int]) -> Floats:
+    return 1.5 + np.abs(point[list(log_axes)]) / 4
 
 
 def _excess(steps: Floats, log_axes: Sequence[int], reach: Floats) -> Floats:

@@ -15,7 +15,9 @@ from scipy import special
 
 from pystanslab.arrays import Floats, qr_factor
 from pystanslab.evidence.mixture import Mixture, blend
-from pystanslab.evidence.newton import Peak, ValueAndGradient, climb
+from pystanslab.evidence.newton import Peak, ValueAndGradient, approach, climb
+from pystanslab.evidence.proposal import Blend, Proposal
+from pystanslab.evidence.warp import Warped, warp
 
 _DEPTH = 9.0  # a walk ends this many nats below its top
 MINOR_MODE = 15.0  # a mode this many nats lighter than the best is left out
@@ -25,11 +27,15 @@ _OVERLAP = 0.55  # a component's SD along the ridge, in strides
 _MAX_STOPS = 60  # in each direction
 _LONG_TAIL = 3.0  # the fall in nats at three SDs; a normal falls 4.5
 _MAX_TAIL_WALKS = 4
+_UNCERTAIN = 0.2  # the SD of a log scale
+
+_Walk = tuple[Mixture, float]  # a ridge, and its log mass
 
 
 @dataclass(frozen=True)
 class Survey:
-    proposal: Mixture
+    proposal: Proposal
+    covariance: Floats
     is_awkward: bool  # it has separate modes, or a coefficient with a long tail
 
 
@@ -38,6 +44,7 @@ def survey(target: ValueAndGradient, found: Sequence[Peak], log_axes: Sequence[i
     peaks = [peak for peak in found if peak.log_mass > found[0].log_mass - MINOR_MODE]
     regions: list[Mixture] = []
     log_masses: list[float] = []
+    products: list[Warped | None] = []
     long_tailed = False
     for peak in peaks:
         heights = [
@@ -46,24 +53,33 @@ def survey(target: ValueAndGradient, found: Sequence[Peak], log_axes: Sequence[i
         if peak.value < max(heights, default=-math.inf) + _COVERED:
             continue
         tails = _long_tails(target, peak, log_axes)
-        region, log_mass = _region(target, peak, [*log_axes, *tails], log_axes)
+        axes = [*log_axes, *tails]
+        walks = {axis: walk for axis in axes if (walk := _walk(target, peak, axis, log_axes))}
+        region, log_mass = _region(peak, walks, log_axes)
+        products.append(_product(peak, walks, log_axes))
         regions.append(region)
         log_masses.append(log_mass)
         long_tailed |= bool(tails)
     apart = _laplace(peaks[0]).squared_distances(np.array([peak.point for peak in peaks])) > 4
     awkward = long_tailed or len(regions) > 1 or bool(apart.any())
-    return Survey(blend(regions, special.softmax(log_masses)), awkward)
+    ridges, product = blend(regions, special.softmax(log_masses)), products[np.argmax(log_masses)]
+    proposal = Blend((ridges, product), np.full(2, 0.5)) if product else ridges
+    return Survey(proposal, ridges.covariance, awkward)
+
+
+def _product(peak: Peak, walks: dict[int, _Walk], log_axes: Sequence[int]) -> Warped | None:
+    """Needed once two or more scales are uncertain."""
+    ridges = {axis: ridge for axis, (ridge, _) in walks.items() if axis in log_axes}
+    uncertain = [axis for axis in ridges if ridges[axis].covariance[axis, axis] > _UNCERTAIN**2]
+    return warp(peak, ridges) if len(uncertain) > 1 else None
 
 
 def _laplace(peak: Peak) -> Mixture:
     return Mixture(peak.point[None], peak.root[None], np.ones(1))
 
 
-def _region(
-    target: ValueAndGradient, peak: Peak, axes: Sequence[int], log_axes: Sequence[int]
-) -> tuple[Mixture, float]:
+def _region(peak: Peak, walks: dict[int, _Walk], log_axes: Sequence[int]) -> tuple[Mixture, float]:
     """The walks through one peak as a mixture, and its log mass."""
-    walks = {axis: walk for axis in axes if (walk := _walk(target, peak, axis, log_axes))}
     if not walks:
         return _laplace(peak), peak.log_mass
     mixtures = {axis: mixture for axis, (mixture, _) in walks.items()}
@@ -106,10 +122,7 @@ def _long_tails(target: ValueAndGradient, peak: Peak, log_axes: Sequence[int]) -
     return tails[:_MAX_TAIL_WALKS]
 
 
-def _walk(
-    target: ValueAndGradient, peak: Peak, axis: int, log_axes: Sequence[int]
-) -> tuple[Mixture, float] | None:
-    """The ridge through a peak as a mixture, and its log mass."""
+def _walk(target: ValueAndGradient, peak: Peak, axis: int, log_axes: Sequence[int]) -> _Walk | None:
     along = peak.root @ peak.root[axis]
     tangent, sd = along / along[axis], math.sqrt(along[axis])
     stride = _STRIDE * (min(sd, 1.0) if axis in log_axes else sd)
@@ -144,7 +157,7 @@ def _stops(
     last, slope, previous, shortest = first, 0.0, 0.0, 1e-4 * abs(stride)
     top = first.log_mass + math.log(abs(stride))
     for _ in range(_MAX_STOPS):
-        start = last.point + stride * tangent
+        start = approach(target, last.point + stride * tangent, last.root, log_axes, 0.02)
         stop = climb(target, start, last.root, log_axes, tolerance=0.05, iterations=20)
         if stop is None or (rise := stop.log_mass - last.log_mass) < -6:  # a cliff
             stride /= 2

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pystanslab.arrays import Floats
 from pystanslab.errors import EngineError
 from pystanslab.evidence.importance import REFITS, Weighted, tune
-from pystanslab.evidence.mixture import Mixture
 from pystanslab.evidence.newton import climb
+from pystanslab.evidence.proposal import Proposal
 from pystanslab.evidence.survey import MINOR_MODE, survey
 from pystanslab.inference.accuracy import Ladder
 from pystanslab.inference.settings import INTEGRATION_TOLERANCE, Settings
@@ -27,7 +28,8 @@ _GUIDE_TOLERANCE = 0.05  # for an approximation that only shapes the proposal
 class Exploration:
     ladder: Ladder  # of an exact target
     rung: int
-    proposal: Mixture
+    proposal: Proposal
+    covariance: Floats
     pilot: Weighted  # draws from it
     is_awkward: bool  # for NUTS
     modes_listed: bool  # the search for modes ran out of places to look, not of effort
@@ -65,6 +67,11 @@ def explore_ladder(
             directions=np.eye(density.dimension),
             log_axes=target.log_axes,
         )
+        # One climb often shows that this rung will not do, before a whole search is spent on it.
+        first = ascend(starts.first[0])
+        if first and (needed := ladder.sufficient_rung(rung, first.point[None], tolerance)) > rung:
+            rung = needed
+            continue
         search = starts.search(ascend, starts.first, lambda peak: peak.log_mass, MINOR_MODE)
         if not search.peaks:
             raise not_finite(target)
@@ -75,7 +82,15 @@ def explore_ladder(
             ladder.rung_to_rank(rung, search.peaks, MINOR_MODE, _RIVAL_TOLERANCE),
         )
         if needed == rung:
-            return Exploration(ladder, rung, proposal, pilot, surveyed.is_awkward, search.complete)
+            return Exploration(
+                ladder,
+                rung,
+                proposal,
+                surveyed.covariance,
+                pilot,
+                surveyed.is_awkward,
+                search.complete,
+            )
         rung = needed
 
 

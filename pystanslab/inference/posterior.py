@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pystanslab.arrays import Floats
+from pystanslab.arrays import Floats, Ints
 from pystanslab.engines.engine import Engine, NutsState
-from pystanslab.evidence.bridge import bridge
+from pystanslab.evidence.bridge import Bridge, bridge
 from pystanslab.evidence.importance import weigh
-from pystanslab.evidence.mixture import Mixture
 from pystanslab.evidence.odds import Estimate
 from pystanslab.inference.accuracy import Ladder
 from pystanslab.inference.diagnostics import MIN_ESS, Diagnostics, diagnose
@@ -123,7 +122,7 @@ def _samplers(job: Job, explored: Exploration) -> Iterator[Sampler]:
             continue
         nuts = job.engine.nuts(target.program(rung), job.progress)
         job.progress.stage(f"{target.submodel}: NUTS")
-        state = _first_state(density, proposal, starts.points, acceptance, job.rng)
+        state = _first_state(density, explored.covariance, starts.points, acceptance, job.rng)
         sampler = NutsSampler(density, proposal, nuts, state, cost, job.progress)
         sampler.adapt_proposal(pilot.efficiency, job.rng)
         yield sampler
@@ -133,13 +132,12 @@ def _samplers(job: Job, explored: Exploration) -> Iterator[Sampler]:
 
 def _first_state(
     density: Marginal,
-    proposal: Mixture,
+    metric: Floats,
     points: Floats,
     acceptance: float,
     rng: np.random.Generator,
 ) -> NutsState:
-    metric, size = proposal.covariance, density.noise_size
-    if size:
+    if size := density.noise_size:
         metric = np.r_[np.diag(metric), np.ones(size)]
         points = np.hstack([points, rng.standard_normal((len(points), size))])
         density.density.check_gradient(points[0])
@@ -149,27 +147,43 @@ def _first_state(
 def _draw_enough(job: Job, rung: int, sampler: Sampler) -> Posterior:
     """Draw until the checks pass and the error is on target, or more draws are of no use."""
     settings, proposal, target = job.settings, sampler.proposal, job.ladder.target
-    proposed, draws, wanted = None, 0, settings.draws
-    while wanted > draws:
-        sampler.extend(wanted - draws, job.rng)
-        points = proposal.draw(settings.chains * (wanted - draws) // 2, job.rng)
-        fresh = weigh(sampler.density.values, proposal, points)
-        proposed = fresh if proposed is None else proposed + fresh
+    proposed = None
+    # Each counts draws for one chain: those of the posterior, and those of the proposal.
+    made, wanted = np.zeros(2, dtype=int), np.array([settings.draws, settings.draws // 2])
+    while (more := wanted - made).any():
+        if more[0]:
+            sampler.extend(int(more[0]), job.rng)
+        if more[1]:
+            points = proposal.draw(settings.chains * int(more[1]), job.rng)
+            fresh = weigh(sampler.density.values, proposal, points)
+            proposed = fresh if proposed is None else proposed + fresh
+        assert proposed is not None
         bridged = bridge(sampler.log_ratios, proposed.log_ratios)
         diagnostics = diagnose(sampler, proposed, bridged, target.log_axes)
-        draws = wanted
-        growth = _growth(diagnostics, bridged.estimate.error, draws, job)
-        wanted = min(math.ceil(draws * growth), settings.max_draws)
+        made = wanted
+        growth = _growth(diagnostics, bridged, made, sampler.cost, job)
+        wanted = np.minimum(np.ceil(made * growth).astype(int), settings.max_draws)
     return Posterior(
         target, rung, sampler.points, sampler.stats, bridged.estimate, diagnostics, sampler.noise
     )
 
 
-def _growth(diagnostics: Diagnostics, error: float, draws: int, job: Job) -> float:
+def _growth(
+    diagnostics: Diagnostics, bridged: Bridge, made: Ints, cost: float, job: Job
+) -> Floats | float:
+    """How to multiply each kind of draw; a posterior draw costs `cost` proposal draws."""
     if diagnostics.faults:
         return 1
     if diagnostics.shortfalls:
-        return 2 if draws < _PATIENCE * max(job.settings.draws, 500) else 1
+        return 2 if made[0] < _PATIENCE * max(job.settings.draws, 500) else 1
     # A little under the target, to leave room for the error of integration.
-    excess = error / (0.95 * job.wanted_error)
-    return 1 if excess <= 1 else min(max(1.15 * excess**2, 1.25), 8)
+    excess = bridged.estimate.error / (0.95 * job.wanted_error)
+    if excess <= 1:
+        return 1
+    # Each kind's part of the variance falls as one over its number. This is the cheapest cure.
+    shares = np.clip([bridged.chains_share, 1 - bridged.chains_share], 1e-6, 1)
+    work = made * [cost, 1]
+    growth = 1.1 * excess**2 * np.sqrt(shares / work) * np.sqrt(shares * work).sum()
+    growth[made >= job.settings.max_draws] = 0
+    # The bridge leans further on whichever kind grows, so the other is best left for later.
+    return np.where(growth == growth.max(), np.clip(growth, 1.25, 4), 1)

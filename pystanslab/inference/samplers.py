@@ -8,18 +8,19 @@ import numpy as np
 from pystanslab.arrays import Floats
 from pystanslab.engines.engine import Nuts, NutsRun, NutsState, stan_seed
 from pystanslab.evidence.importance import GOOD_EFFICIENCY, Weighted, independence_chains, weigh
-from pystanslab.evidence.mixture import Mixture, blend
+from pystanslab.evidence.proposal import Blend, Proposal
 from pystanslab.inference.marginal import Marginal
 from pystanslab.progress import Progress
 
 # NUTS runs in pieces of about this many terms a leapfrog step, so that progress can be shown.
 _TERMS_IN_A_PIECE = 3_000_000
+_GRADIENT_COST = 2
 
 
 class Sampler(ABC):
     name: str
 
-    def __init__(self, density: Marginal, proposal: Mixture, chains: int) -> None:
+    def __init__(self, density: Marginal, proposal: Proposal, chains: int) -> None:
         self.density, self.proposal = density, proposal
         self.points = np.empty((chains, 0, density.dimension))
         self.log_ratios = np.empty((chains, 0))  # of the posterior to the proposal
@@ -30,6 +31,11 @@ class Sampler(ABC):
     @abstractmethod
     def extend(self, draws: int, rng: np.random.Generator) -> None:
         """Add this many draws to each chain."""
+
+    @property
+    def cost(self) -> float:
+        """That of a draw, in values of the density."""
+        return 1 + _GRADIENT_COST * float(np.mean(self.stats.get("n_steps", 0)))
 
     def _record(self, states: Weighted, stats: dict[str, Floats]) -> None:
         chains, _, dimension = self.points.shape
@@ -44,7 +50,7 @@ class IndependenceSampler(Sampler):
 
     name = "independence"
 
-    def __init__(self, density: Marginal, proposal: Mixture, starts: Weighted) -> None:
+    def __init__(self, density: Marginal, proposal: Proposal, starts: Weighted) -> None:
         super().__init__(density, proposal, len(starts.points))
         self._current = starts
 
@@ -64,7 +70,7 @@ class NutsSampler(Sampler):
     def __init__(
         self,
         density: Marginal,
-        proposal: Mixture,
+        proposal: Proposal,
         nuts: Nuts,
         state: NutsState,
         cost: int,
@@ -81,7 +87,7 @@ class NutsSampler(Sampler):
             runs = self._advance(100 + 10 * size, rng)
             points = np.concatenate([run.points[:, :, :size].reshape(-1, size) for run in runs])
             refitted = self.proposal.refit(points, np.full(len(points), 1 / len(points)))
-            self.proposal = blend([refitted, self.proposal], [0.7, 0.3])
+            self.proposal = Blend((refitted, self.proposal), np.array([0.7, 0.3]))
 
     def extend(self, draws: int, rng: np.random.Generator) -> None:
         size, noises = self.density.dimension, []

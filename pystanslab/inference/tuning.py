@@ -1,10 +1,13 @@
 """From Laplace's approximation to an exact target, with the least work for an effective draw."""
 
+import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.polynomial.polynomial import polyval
+from scipy import special
 
 from pystanslab.arrays import Floats
 from pystanslab.engines.density import Density
@@ -18,7 +21,8 @@ from pystanslab.progress import Progress
 _PAIRS = (1, 4, 16, 64)
 _MOST_BYTES = 1e9  # for further pairs
 _AVERAGING_ROUNDS, _DRAWS_A_ROUND = 3, 100
-_PROBED_POINTS = 100
+_PROBED_POINTS, _SLICED_POINTS = 100, 16
+_GRID = 0.8 * (np.arange(12) + 0.5)  # with its mirror image, an even grid
 _NUTS_EVALUATIONS = 60  # what a draw costs it, in values
 
 
@@ -45,11 +49,15 @@ def exact_target(
     if fixed := _averaged(target, moving, steps, draws, rng, progress):
         options += [Sampled(fixed, 0, pairs) for pairs in _PAIRS]
     affordable = [each for each in options if each.pairs == 1 or each.memory(0) < _MOST_BYTES]
-    best, least_work = None, math.inf
+    best, least_work, stretches = None, math.inf, {}
     for option in sorted(affordable, key=lambda each: each.cost(0)):
         if option.cost(0) * _evaluations(0, for_nuts) >= least_work:
             break
-        candidate = replace(target, likelihood=option)
+        if option.steps not in stretches:
+            stretches[option.steps] = _stretch(
+                target, replace(option, pairs=1), draws, rng, progress
+            )
+        candidate = replace(target, likelihood=replace(option, stretch=stretches[option.steps]))
         variance = _noise_variance(candidate, draws[:_PROBED_POINTS], rng, progress)
         work = option.cost(0) * _evaluations(variance, for_nuts)
         if best is None or work < least_work:
@@ -98,6 +106,31 @@ def _averaged(
         means = found if means is None else (means + found) / 2  # undamped rounds can swing
         newton, steps = replace(newton, start=Parabolas(*means)), 0
     return newton
+
+
+def _stretch(
+    target: Target, plain: Sampled, draws: Floats, rng: np.random.Generator, progress: Progress
+) -> Floats:
+    """Cubics that give each group's noise the variance and kurtosis of its own weights."""
+    fragments = target.parameters.declarations() + plain.group_terms()
+    density = Density(render(fragments, "The weights of the first factor's groups."), progress)
+    groups, columns = plain.newton.elimination.plan.chain[0].shape
+    known, moments = draws.shape[1], np.zeros((2, groups, columns))
+    for point, column in itertools.product(rng.choice(draws, _SLICED_POINTS), range(columns)):
+        line = np.tile(
+            np.r_[point, rng.standard_normal(density.dimension - known)], (len(_GRID), 1)
+        )
+        own = line[:, known : known + groups * columns]
+        own[:] = np.kron(np.eye(columns)[column], np.ones(groups)) * _GRID[:, None]
+        terms = density.outputs(line, ["log_weight"])["log_weight"].reshape(len(_GRID), 2, groups)
+        logs = np.nan_to_num(terms, nan=-1e300) - _GRID[:, None, None] ** 2 / 2
+        shares = special.softmax(logs, axis=(0, 1)).sum(axis=1)
+        moments[:, :, column] += np.array([_GRID**2, _GRID**4]) @ shares / _SLICED_POINTS
+    ratios = np.linspace(0, 0.3, 200)  # of the cubic to the linear coefficient
+    second, fourth = polyval(ratios, [1, 6, 15]), polyval(ratios, [3, 60, 630, 3780, 10395])
+    ratio = np.interp(moments[1] / moments[0] ** 2, fourth / second**2, ratios)
+    linear = np.sqrt(moments[0] / np.interp(ratio, ratios, second))
+    return np.stack([linear, linear * ratio], axis=2)
 
 
 def _mirrored(points: Floats, dimension: int, rng: np.random.Generator) -> Iterator[Floats]:

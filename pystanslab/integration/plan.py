@@ -25,6 +25,10 @@ class Factor:
         return len(self.components)
 
     @property
+    def shape(self) -> tuple[int, int]:
+        return self.grouping.size, self.columns
+
+    @property
     def effects(self) -> int:
         return self.grouping.size * self.columns
 

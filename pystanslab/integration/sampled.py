@@ -6,10 +6,14 @@ ones leave the noise nearly independent of everything else.
 
 The finest factor has the fewest rows a group, so its effects are the least normal. Given the
 other effects its groups are independent, so each averages over mirrored pairs of its own draws.
+Those are stretched to the tails that a group of all zeros has, or their weights would be wild.
 """
 
 from dataclasses import dataclass
 
+import numpy as np
+
+from pystanslab.arrays import Floats
 from pystanslab.design.components import Components, column_matrix
 from pystanslab.integration.laplace import Newton
 from pystanslab.integration.likelihood import BYTES_PER_TERM, NANOSECONDS_PER_TERM, Likelihood
@@ -23,6 +27,7 @@ class Sampled(Likelihood):
     newton: Newton
     steps: int
     pairs: int
+    stretch: Floats | None = None  # group, column, power: noise z becomes a·z + b·z³
 
     @property
     def components(self) -> Components:  # type: ignore[override]
@@ -51,6 +56,12 @@ class Sampled(Likelihood):
         generated = ("vector[Q] effect;", block("", *run.model))
         return Fragments((*run.functions, "pick"), run.data, run.parameters, generated=generated)
 
+    def group_terms(self) -> Fragments:
+        """Generates each group's log weights, for its draws and then their mirror images."""
+        run = self._run("log_weight = term;")
+        generated = ("matrix[G, 2 * P] log_weight;", block("", *run.model))
+        return Fragments(run.functions, run.data, run.parameters, generated=generated)
+
     def _run(self, finish: str) -> Fragments:
         newton = self.newton
         lead, given = newton.elimination.plan.chain[0], newton.observations
@@ -62,13 +73,13 @@ class Sampled(Likelihood):
             matrix[G, 2 * P] term;
             array[P] matrix[G, K_1] detours;
             for (p in 1 : P) {{
-              matrix[G, K_1] own
-                = to_matrix(segment(noise, G * K_1 * (p - 1) + 1, G * K_1), G, K_1);
+              matrix[G, K_1] z = to_matrix(segment(noise, G * K_1 * (p - 1) + 1, G * K_1), G, K_1);
+              matrix[G, K_1] own = z .* (linear + cubic .* square(z));
               matrix[G, K_1] detour = back_substitute(U_1, own, G, K_1);
               detours[p] = detour * Lambda_1';
               vector[N] change = (Z_1 .* detours[p][group]) * rep_vector(1, K_1);
-              vector[G] even = 0.5 * (square(own) - square(v_1) - square(detour))
-                               * rep_vector(1, K_1);
+              vector[G] even = (0.5 * (square(z) - square(v_1) - square(detour))
+                                + log(linear + 3 * cubic .* square(z))) * rep_vector(1, K_1);
               vector[G] odd = (v_1 .* detour) * rep_vector(1, K_1);
               term[ : , p] = even - odd
                 + {ahead};
@@ -78,7 +89,10 @@ class Sampled(Likelihood):
         """
         run = newton.run(self.steps, [averaged, finish], "tail(noise, Q)", noisy_lead=False)
         columns = column_matrix(lead.components)[given.rows]
+        stretch = np.tile([1.0, 0.0], (*lead.shape, 1)) if self.stretch is None else self.stretch
         data = (
+            Datum("matrix[G, K_1]", "linear", stretch[:, :, 0], "widens each group's draws"),
+            Datum("matrix[G, K_1]", "cubic", stretch[:, :, 1], "lengthens their tails"),
             Datum("matrix[N, K_1]", "Z_1", columns, "the columns of factor 1"),
             Datum("int<lower=1>", "P", self.pairs, "pairs of draws for each of its groups"),
         )
@@ -94,7 +108,7 @@ class Sampled(Likelihood):
     @property
     def _averaged_terms(self) -> int:
         lead = self.newton.elimination.plan.chain[0]
-        return self.pairs * (3 * len(self.newton.observations.rows) + 2 * lead.effects)
+        return self.pairs * (3 * len(self.newton.observations.rows) + 3 * lead.effects)
 
     def cost(self, rung: int) -> int:
         return (
