@@ -18,7 +18,7 @@ from pystanslab.inference.parallel import require_memory
 from pystanslab.inference.settings import Settings, choose_seed
 from pystanslab.inference.targets import build_targets
 from pystanslab.priors.placement import Prior
-from pystanslab.progress import progress_display
+from pystanslab.progress import working
 from pystanslab.report.datatree import build_datatree, require_room_for_effects
 from pystanslab.report.export import export
 from pystanslab.report.fit import Fit
@@ -28,6 +28,7 @@ from pystanslab.report.zero_test import ZeroTest
 from pystanslab.report.zero_text import missed_target
 from pystanslab.spec.hypotheses import full_hypothesis, list_hypotheses, require_testable
 from pystanslab.spec.resolve import Spec, resolve
+from pystanslab.threads import ONE_BLAS_THREAD
 
 if TYPE_CHECKING:
     from xarray import DataTree
@@ -71,10 +72,11 @@ class Model:
         given = {name: value for name, value in (("se", se), ("cov", cov)) if value is not None}
         _refuse("Model", given | unsupported)
         require_choice("missing", missing, ("raise", "drop"))
-        design = build_design(
-            formula, data, *find_family(family, link), drop_missing=missing == "drop"
-        )
-        object.__setattr__(self, "_spec", resolve(design, () if priors is None else priors))
+        with ONE_BLAS_THREAD:
+            design = build_design(
+                formula, data, *find_family(family, link), drop_missing=missing == "drop"
+            )
+            object.__setattr__(self, "_spec", resolve(design, () if priors is None else priors))
 
     def resolve_priors(self) -> pd.DataFrame:
         """Which prior lands on which parameter, and why. Runs no Stan."""
@@ -89,14 +91,14 @@ class Model:
     def export(self, folder: str | os.PathLike[str], *, progress: bool = True) -> Path:
         """Write each hypothesis's program and data, and a manifest, for plain CmdStan."""
         path = Path(folder).expanduser()
-        with progress_display(progress) as display:
+        with working(progress) as display:
             export(self._spec, path, display)
         return path
 
     def fit(self, *, engine: str = "auto", progress: bool = True, **unsupported: Any) -> Fit:
         """The mode of the marginal likelihood times the priors given: MAP, or with none, ML."""
         _refuse("fit()", unsupported)
-        with progress_display(progress) as display:
+        with working(progress) as display:
             mode = find_mode(self._spec, engine, display)
         return Fit(self._spec, mode, read_estimates(mode))
 
@@ -114,7 +116,7 @@ class Model:
         """Posterior draws of the model with every component present; `draws` is for each chain."""
         settings = Settings(choose_seed(seed), engine, sampler, chains, draws, draws, None)
         require_room_for_effects(self._spec.design, chains * draws, group_effects)
-        with progress_display(progress) as display:
+        with working(progress) as display:
             comparison = compare(self._spec, [full_hypothesis(self._spec)], settings, display)
             (outcome,) = comparison.outcomes
             parts = list(zip(outcome.posteriors, outcome.shares, strict=True))
@@ -153,7 +155,7 @@ class Model:
         settings = Settings(
             choose_seed(seed), engine, sampler, chains, first, max_draws, target_mcse, cores
         )
-        with progress_display(progress) as display:
+        with working(progress) as display:
             comparison = compare(self._spec, list_hypotheses(self._spec), settings, display)
         if comparison.problems:
             warn(f"The result is not reliable. {' '.join(comparison.problems)}")

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 
 from tqdm import tqdm
 
+from pystanslab.threads import ONE_BLAS_THREAD
+
 QUIET_SECONDS = 2.0
 
 
@@ -39,14 +41,18 @@ SILENT = Progress()
 
 
 @contextmanager
-def progress_display(shown: bool) -> Iterator[Progress]:
+def working(shown: bool) -> Iterator[Progress]:
+    """The setting for any long computation."""
     layout = "pystanslab: {desc} [{n_fmt} steps, {elapsed}]"
-    with tqdm(
-        bar_format=layout,
-        delay=QUIET_SECONDS,
-        leave=False,
-        miniters=1,
-        mininterval=0.5,
-        disable=not shown,
-    ) as bar:
+    with (
+        ONE_BLAS_THREAD,
+        tqdm(
+            bar_format=layout,
+            delay=QUIET_SECONDS,
+            leave=False,
+            miniters=1,
+            mininterval=0.5,
+            disable=not shown,
+        ) as bar,
+    ):
         yield Progress(bar if shown else None)

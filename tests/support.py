@@ -9,7 +9,7 @@ from scipy import special
 
 import pystanslab as psl
 from pystanslab.inference.targets import build_targets
-from pystanslab.spec.hypotheses import list_hypotheses
+from pystanslab.spec.hypotheses import full_hypothesis, list_hypotheses
 
 
 @functools.cache
@@ -58,3 +58,36 @@ def assert_same_bayes_factor(first, second):
     one, other = first.summary().iloc[0], second.summary().iloc[0]
     error = np.hypot(one["log_bf10_mcse"], other["log_bf10_mcse"])
     assert abs(one["log_bf10"] - other["log_bf10"]) <= 4 * error
+
+
+def design_data(seed, family="gaussian", rows=90):
+    """Unbalanced factors: c within b within a, and i and j crossed with them and each other."""
+    rng = np.random.default_rng(seed)
+    c = rng.integers(0, 24, rows)
+    data = pd.DataFrame({"a": c // 8, "b": c // 3 + c // 8 * 10, "c": c})
+    data = data.assign(i=rng.integers(0, 7, rows), j=rng.integers(0, 4, rows), row=range(rows))
+    data = data.assign(x=rng.normal(size=rows), z=rng.uniform(1, 3, rows))
+    data["f"] = rng.choice(["p", "q", "r"], rows)
+    eta = 0.3 + 0.7 * rng.normal(size=24)[c] + data.x * (0.4 + 0.5 * rng.normal(size=7)[data.i])
+    responses = {
+        "gaussian": rng.normal(eta),
+        "binomial": rng.binomial(1, special.expit(eta)),
+        "poisson": rng.poisson(np.exp(eta)),
+    }
+    return data.assign(y=responses[family])
+
+
+def experiment(family, subjects=40, items=24):
+    """Subjects differ in level and in their effect of cond; items only in level."""
+    rng = np.random.default_rng(1)
+    subject, item = np.divmod(np.arange(subjects * items), items)
+    treated = (subject + item) % 2
+    eta = rng.normal(0.2, 0.8, subjects)[subject] + rng.normal(0, 0.7, items)[item]
+    eta += treated * rng.normal(0.4, 0.8, subjects)[subject]
+    y = rng.normal(eta) if family == "gaussian" else rng.binomial(1, special.expit(eta))
+    cond = np.array(["a", "b"])[treated]
+    return pd.DataFrame({"y": y, "cond": cond, "subject": subject, "item": item})
+
+
+def full_target(model, **options):
+    return build_targets(model._spec, full_hypothesis(model._spec).submodels, **options)[0]

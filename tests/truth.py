@@ -84,3 +84,54 @@ def intercept_only_evidence(log_pmf, y, offset, groups, intercept, taus):
         for tau, log_weight in zip(*taus, strict=True)
     ]
     return special.logsumexp(terms) + np.log(values[1] - values[0])
+
+
+def effects_root(data, terms, sds, correlations):
+    """A dense B such that the rows' group effects are B @ v, with v standard normal.
+
+    Each term is its grouping columns, and the name and values of each correlated column.
+    """
+    parts = []
+    for group, columns in terms:
+        names = [f"{name}|{':'.join(group)}" for name in columns]
+        matrix = np.array(
+            [[correlations.get((a, b), correlations.get((b, a), 1)) for a in names] for b in names]
+        )
+        levels, axes = np.linalg.eigh(np.nan_to_num(matrix))
+        root = np.array([sds[name] for name in names])[:, None] * axes * np.sqrt(levels.clip(0))
+        values = np.column_stack([np.broadcast_to(v, len(data)) for v in columns.values()]) @ root
+        codes = data.groupby(list(group)).ngroup().to_numpy()
+        parts += [np.eye(codes.max() + 1)[codes] * column[:, None] for column in values.T]
+    return np.hstack(parts)
+
+
+def conditional_mode(log_pmf, y, eta, root):
+    """The mode of v, the log joint density there, and minus its Hessian."""
+
+    def expansion(v, step=1e-4):
+        low, middle, high = (log_pmf(y, eta + root @ v + shift) for shift in (-step, 0, step))
+        curvature = (root.T * (2 * middle - low - high)) @ root / step**2 + np.eye(len(v))
+        return middle.sum() - v @ v / 2, root.T @ (high - low) / (2 * step) - v, curvature
+
+    v = np.zeros(root.shape[1])
+    for _ in range(60):
+        value, slope, curvature = expansion(v)
+        move = np.linalg.solve(curvature, slope)
+        v += move / max(1, np.abs(root @ move).max())
+    return v, value, curvature
+
+
+def laplace(log_pmf, y, eta, root):
+    _, value, curvature = conditional_mode(log_pmf, y, eta, root)
+    return value - np.linalg.slogdet(curvature)[1] / 2
+
+
+def by_importance(log_pmf, y, eta, root, draws=100_000):
+    """The exact marginal log-likelihood and its standard error, from a wide t proposal."""
+    mode, _, curvature = conditional_mode(log_pmf, y, eta, root)
+    proposal = stats.multivariate_t(mode, np.linalg.inv(curvature), df=20, seed=1)
+    v = proposal.rvs(draws)
+    logs = log_pmf(y, eta + v @ root.T).sum(axis=1) + stats.norm.logpdf(v).sum(axis=1)
+    logs -= proposal.logpdf(v)
+    weights = special.softmax(logs)
+    return special.logsumexp(logs) - np.log(draws), np.sqrt(weights @ weights), weights, v

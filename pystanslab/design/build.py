@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from pystanslab.design.components import Components, build_components
-from pystanslab.design.exact_fit import require_residual_variation
+from pystanslab.design.exact_fit import measure_residual
 from pystanslab.design.fixed import Fixed, build_fixed
 from pystanslab.design.frame import Frame, as_table, select
 from pystanslab.design.identify import require_identified
@@ -22,6 +22,7 @@ class Design:
     response: Response
     fixed: dict[str, Fixed]  # by distributional parameter
     components: Components
+    residual_ratio: float  # of Gaussian residuals with free group effects to those with none
 
     @property
     def has_constant_sigma(self) -> bool:
@@ -44,6 +45,6 @@ def build_design(
         for dpar, part in formula.dpars.items()
     }
     require_identified(components, family, response, fixed["mu"])
-    if family.name == "gaussian":
-        require_residual_variation(response, fixed["mu"], components)
-    return Design(formula, family, link, frame, response, fixed, components)
+    gaussian = family.name == "gaussian"
+    residual = measure_residual(response, fixed["mu"], components) if gaussian else 1.0
+    return Design(formula, family, link, frame, response, fixed, components, residual)

@@ -15,7 +15,6 @@ import platformdirs
 
 from pystanslab.arrays import Floats
 from pystanslab.engines.engine import (
-    LBFGS_ITERATIONS,
     SAMPLER_COLUMNS,
     Nuts,
     NutsRun,
@@ -25,9 +24,12 @@ from pystanslab.engines.engine import (
 from pystanslab.errors import EngineError
 from pystanslab.program.fragments import Program
 from pystanslab.progress import SILENT, Progress
+from pystanslab.threads import Shared
 
 WARMUP = 400
+LBFGS_ITERATIONS = 200
 ALL_FIGURES = 18
+_SILENCE = Shared(cmdstanpy.disable_logging)
 
 _HOW_TO_INSTALL = (
     "engine='cmdstan' needs CmdStan, and none was found. Install it with "
@@ -63,7 +65,7 @@ class CmdStan:
 def _running(task: str) -> Iterator[str]:
     """A scratch folder, since cmdstanpy's own files pile up; and silence from its logger."""
     try:
-        with cmdstanpy.disable_logging(), tempfile.TemporaryDirectory() as folder:
+        with _SILENCE, tempfile.TemporaryDirectory() as folder:
             yield folder
     except (RuntimeError, ValueError, OSError) as error:
         raise EngineError(f"CmdStan failed to {task}: {str(error)[-2000:]}") from error

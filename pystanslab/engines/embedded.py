@@ -5,15 +5,12 @@ import functools
 import numpy as np
 import stanli
 
-from pystanslab.arrays import Floats
 from pystanslab.engines.density import translate
 from pystanslab.engines.engine import (
-    LBFGS_ITERATIONS,
     SAMPLER_COLUMNS,
     Nuts,
     NutsRun,
     NutsState,
-    Optimiser,
 )
 from pystanslab.errors import EngineError
 from pystanslab.program.fragments import Program
@@ -27,21 +24,11 @@ class Embedded:
     name = "embedded"
 
     def nuts(self, program: Program, progress: Progress) -> Nuts:
-        return functools.partial(_run, _build(program))
+        model = stanli.Model(mir=translate(program.code), data=program.data)
+        return functools.partial(_run, model)
 
-    def optimiser(self, program: Program, progress: Progress) -> Optimiser:
-        return functools.partial(_optimise, _build(program))
-
-
-def _build(program: Program) -> stanli.Model:
-    return stanli.Model(mir=translate(program.code), data=program.data)
-
-
-def _optimise(model: stanli.Model, start: Floats) -> Floats:
-    try:
-        return np.array(model.optimize(init=start, iter=LBFGS_ITERATIONS).unconstrained)
-    except RuntimeError:  # its line search fails when it starts at the top
-        return start
+    def optimiser(self, program: Program, progress: Progress) -> None:
+        """stanli's own crashes off the main thread, and Newton steps need no head start."""
 
 
 def _run(model: stanli.Model, state: NutsState, draws: int, seed: int) -> NutsRun:
@@ -49,6 +36,7 @@ def _run(model: stanli.Model, state: NutsState, draws: int, seed: int) -> NutsRu
     try:
         fit = model.sample(
             chains=len(state.points),
+            parallel_chains=len(state.points),  # one at a time crashes off the main thread
             seed=seed,
             warmup=0 if warm else WARMUP,
             samples=draws,

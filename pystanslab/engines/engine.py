@@ -52,7 +52,6 @@ class NutsRun:
 Nuts = Callable[[NutsState, int, int], NutsRun]  # state, draws a chain, seed
 # From a start to where Stan's L-BFGS stops. Its claim to have converged cannot be trusted.
 Optimiser = Callable[[Floats], Floats]
-LBFGS_ITERATIONS = 200
 
 
 class Engine(Protocol):
@@ -60,7 +59,7 @@ class Engine(Protocol):
 
     def nuts(self, program: Program, progress: Progress) -> Nuts: ...
 
-    def optimiser(self, program: Program, progress: Progress) -> Optimiser: ...
+    def optimiser(self, program: Program, progress: Progress) -> Optimiser | None: ...
 
 
 def stan_seed(rng: np.random.Generator) -> int:

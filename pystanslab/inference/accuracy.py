@@ -59,7 +59,9 @@ class Ladder:
             for peak in peaks
             if peak.value + 3 * self.error(rung, peak.point[None]) > best - margin
         ]
-        return max(self.sufficient_rung(rung, rival, tolerance) for rival in rivals)
+        for rival in rivals:
+            rung = self.sufficient_rung(rung, rival, tolerance)
+        return rung
 
     def _representatives(self, draws: Floats) -> tuple[Floats, Floats]:
         """Integration is at its worst where an SD is large, so look most closely there."""

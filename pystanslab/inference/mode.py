@@ -24,7 +24,7 @@ from pystanslab.spec.hypotheses import Submodel
 from pystanslab.spec.penalties import keep_penalties
 from pystanslab.spec.resolve import Spec
 
-_TOLERANCE = 1e-13  # the squared distance to the top, in SDs
+_TOLERANCE, _ROUGH = 1e-13, 1e-5  # the squared distance to the top, in SDs
 _INTEGRATION_TOLERANCE, _WORST_INTEGRATION = 1e-6, 1e-3
 _EXACT_TIE, _EDGE_TIE, _DRIFT_TIE = 1e-9, 1e-7, 1e-4
 _ROUNDS, _ITERATIONS_A_ROUND = 50, 6
@@ -59,7 +59,17 @@ def find_mode(spec: Spec, engine_name: str, progress: Progress) -> Mode:
         density.check_gradient(starts.first[0])
         optimise = engine.optimiser(target.program(rung), progress) if density.dimension else None
         progress.stage("optimising")
-        peaks = _peaks(_Ascent(target, density, optimise, faces), starts)
+        ascent = _Ascent(target, density, optimise, faces)
+        # One climb often shows that this rung will not do, before a whole search is spent on it.
+        first = ascent(starts.first[0])
+        if (
+            first
+            and (needed := ladder.sufficient_rung(rung, first.point[None], _INTEGRATION_TOLERANCE))
+            > rung
+        ):
+            rung = needed
+            continue
+        peaks = _peaks(ascent, starts)
         needed = ladder.rung_to_rank(rung, peaks, _MARGIN, _INTEGRATION_TOLERANCE)
         if needed == rung:
             break
@@ -73,7 +83,7 @@ def find_mode(spec: Spec, engine_name: str, progress: Progress) -> Mode:
 
 @dataclass
 class _Ascent:
-    """From a start to a peak: the engine's L-BFGS, and then Newton steps.
+    """From a start to a peak: CmdStan's L-BFGS from the first, and Newton steps from each.
 
     A scale that starts at an edge stays there, and one that drifts towards an edge is put on it.
     """
@@ -82,23 +92,32 @@ class _Ascent:
     density: Density
     optimise: Optimiser | None
     faces: Faces
-    finished: list[Floats] = field(default_factory=list)
+    finished: list[Peak] = field(default_factory=list)
 
     def __call__(self, start: Floats) -> Peak | None:
         if not math.isfinite(self.density.value(start)):
             return None
-        free, rough = self.faces.free_axes(start), start.copy()
-        if self.optimise and free:
-            rough[free] = self.optimise(start)[free]
-        # L-BFGS can leap onto the plateau near zero and report success; step back off it.
+        free, point = self.faces.free_axes(start), start.copy()
         log_axes = [axis for axis in self.target.log_axes if axis in free]
-        bound = np.maximum(np.abs(start[log_axes]), _PLATEAU)
-        rough[log_axes] = np.clip(rough[log_axes], -bound, bound)
-        rough = self.faces.tidied(rough)
-        if any(np.allclose(rough, earlier, rtol=0, atol=0.01) for earlier in self.finished):
+        if self.optimise and free and not self.finished:
+            point[free] = self.optimise(start)[free]
+            # L-BFGS can leap onto the plateau near zero and report success; step back off it.
+            bound = np.maximum(np.abs(start[log_axes]), _PLATEAU)
+            point[log_axes] = np.clip(point[log_axes], -bound, bound)
+        slope, directions = self.density.value_and_gradient, np.eye(len(start))[:, free]
+        if (rough := climb(slope, point, directions, log_axes, tolerance=_ROUGH)) is None:
             return None
-        self.finished.append(rough)
-        return self._finish(rough)
+        point = self.faces.tidied(rough.point)
+        if any(self._is_known(point, rough.value, peak) for peak in self.finished):
+            return None
+        if peak := self._finish(point):
+            self.finished.append(peak)
+        return peak
+
+    def _is_known(self, point: Floats, value: float, peak: Peak) -> bool:
+        same_face = self.faces.held(point) == self.faces.held(peak.point)
+        near = same_face and value <= peak.value and (np.abs(point - peak.point) < 0.05).all()
+        return near and _is_settled(self.target, peak)
 
     def _finish(self, point: Floats) -> Peak | None:
         peak, directions = None, np.eye(len(point))[:, self.faces.free_axes(point)]
@@ -146,20 +165,19 @@ class _Ascent:
 
 def _peaks(ascent: _Ascent, starts: Starts) -> list[Peak]:
     """Best first. The search ends once nothing next to the best does better."""
-    peaks: list[Peak] = []
     points: Iterable[Floats] = starts.first
+    best = -math.inf
     while True:
-        best = ascent.rank(peaks[0]) if peaks else -math.inf
-        peaks += starts.search(ascent, points, ascent.rank, _MARGIN).peaks
+        starts.search(ascent, points, ascent.rank, _MARGIN, known=ascent.finished)
+        peaks = sorted(ascent.finished, key=ascent.rank, reverse=True)
         if not peaks:
             raise FitError(
                 "The objective is not finite at any starting point. Check that the priors and any "
                 "offset are on the scale of the data."
             )
-        peaks.sort(key=ascent.rank, reverse=True)
         if ascent.rank(peaks[0]) <= best + _EXACT_TIE / 2:
             return peaks
-        points = ascent.neighbours(peaks[0])
+        points, best = ascent.neighbours(peaks[0]), ascent.rank(peaks[0])
 
 
 def _is_settled(target: Target, peak: Peak) -> bool:

@@ -64,10 +64,11 @@ class Starts:
         starts: Iterable[Floats],
         score: Callable[[Peak], float],
         margin: float,
+        known: Iterable[Peak] = (),
     ) -> Search:
         """Climb from each start, and then from the neighbours of each peak near the best."""
         tried: list[Floats] = []
-        peaks: list[Peak] = []
+        peaks = list(known)
         expanded: list[Floats] = []
         limit = len(self.first) + MAX_FURTHER_CLIMBS
         while True:

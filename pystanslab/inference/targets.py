@@ -85,12 +85,13 @@ def build_targets(
         components: choose_likelihood(spec.design, shared, spec.design.components_among(components))
         for components in {submodel.components for submodel in submodels}
     }
-    return [
-        Target(
-            submodel,
-            parameters_of(spec, shared, submodel, for_mode=for_mode),
-            likelihoods[submodel.components],
-            for_mode,
-        )
-        for submodel in submodels
-    ]
+    targets = []
+    for submodel in submodels:
+        parameters = parameters_of(spec, shared, submodel, for_mode=for_mode)
+        likelihood = likelihoods[submodel.components]
+        if isinstance(likelihood, Laplace) and not (
+            for_mode or parameters.declarations().parameters
+        ):
+            parameters = replace(parameters, placeholder=True)
+        targets.append(Target(submodel, parameters, likelihood, for_mode))
+    return targets

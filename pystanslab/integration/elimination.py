@@ -69,7 +69,7 @@ class Elimination:
         return lines
 
     def factorisation(self) -> list[str]:
-        """Defines `half_log_det` of A, and `explained`: the score's quadratic form in A⁻¹."""
+        """Defines `half_log_det` of A."""
         lines = []
         for n in self._chain:
             whole = f"append_row(cross_{n}, {_part('score', n)})"
@@ -82,7 +82,7 @@ class Elimination:
             lines.append(f"array[K_{n}] matrix[G_{n}, W_{n}] U_{n} = {rows};")
         lines.append(f"real half_log_det = {self._over_chain('log_pivots(U_#, K_#)')};")
         if not self._dense:
-            return [*lines, f"real explained = sum({self._over_chain('taken(U_#, W_#, K_#, 1)')});"]
+            return lines
         dense = f"""
             // The crossed factors, with the score as a last row.
             matrix[D + 1, D + 1] gone = {self._over_chain("taken(U_#, W_#, K_#, D + 1)")};
@@ -93,16 +93,30 @@ class Elimination:
             matrix[D, D] L = cholesky_decompose(add_diag(0.5 * (scaled + scaled'), 1));
             vector[D] reduced = mdivide_left_tri_low(L, half_scaled[D + 1]');
             half_log_det += sum(log(diagonal(L)));
-            real explained = gone[D + 1, D + 1] + dot_self(reduced);
         """
         return [*lines, dense]
+
+    def explained(self) -> str:
+        """The score's quadratic form in A⁻¹, from `factorisation`."""
+        if self._dense:
+            return "(gone[D + 1, D + 1] + dot_self(reduced))"
+        return f"sum({self._over_chain('taken(U_#, W_#, K_#, 1)')})"
+
+    def solver(self) -> Fragments:
+        """What `solution` needs beside the layout."""
+        back = Datum("array[D] int", "back", np.arange(self.plan.dense_size, 0, -1), "D down to 1")
+        return Fragments(("back_substitute",), (back,) * bool(self._dense))
 
     def solution(self, noise: str | None = None, *, noisy_lead: bool = True) -> list[str]:
         """Defines each `v_*` and `u_*`, and `u`: at the mode, or displaced from it by `noise`."""
         lines = []
         if self._dense:
             right = f"(reduced + tail({noise}, D))" if noise else "reduced"
-            lines.append(f"vector[D] v_dense = mdivide_right_tri_low({right}', L)';")
+            # Reversed, L' is lower triangular. The solve from the right crashes stanli in a thread.
+            lines += ["matrix[D, D] upper_L = L';", f"vector[D] pull = {right};"]
+            lines += [
+                "vector[D] v_dense = mdivide_left_tri_low(upper_L[back, back], pull[back])[back];"
+            ]
             spread = self._times_roots("v_row", "1", transposed=True)
             lines += ["matrix[1, D] v_row = to_matrix(v_dense, 1, D);"]
             lines += [f"vector[D] u_dense = to_vector({spread});"]

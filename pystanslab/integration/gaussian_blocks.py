@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from pystanslab.arrays import qr_factor
+from pystanslab.arrays import Floats, qr_factor
 from pystanslab.design.build import Design
 from pystanslab.design.components import effects_matrix
 from pystanslab.integration.elimination import Elimination
@@ -16,6 +16,8 @@ from pystanslab.integration.sparse import SparseMatrix
 from pystanslab.program.coordinates import Coordinates
 from pystanslab.program.fragments import Datum, Fragments, block
 
+_MOST_CANCELLED = 1e8  # a sum of squares over sigma², of which 16 figures are kept
+
 
 class GaussianBlocks(Likelihood):
     """With a constant sigma the cross-products are data, and the cost is free of the rows."""
@@ -25,21 +27,48 @@ class GaussianBlocks(Likelihood):
     ) -> None:
         self._design, self._coordinates, self._elimination = design, coordinates, elimination
         self._rows, self.components = len(design.frame.rows), elimination.plan.components
+        cancels = self._rows > _MOST_CANCELLED * design.residual_ratio**2
+        self._by_row = cancels or not design.has_constant_sigma
 
     def fragments(self, rung: int) -> Fragments:
-        given = self._factorised()
         heading = "// Likelihood, with the group effects integrated out exactly"
-        density = """
-            target += -0.5 * (N * log(2 * pi()) + squares - explained) - log_scale - half_log_det;
-        """
-        return Fragments(given.functions, given.data, model=(heading, *given.model, density))
+        density = "target += -0.5 * (N * log(2 * pi()) + squares) - log_scale - half_log_det;"
+        squares = self._squares_by_row() if self._by_row else self._squares_by_difference()
+        return (
+            Fragments(model=(heading,)) + self._factorised() + squares + Fragments(model=(density,))
+        )
+
+    def _squares_by_difference(self) -> Fragments:
+        factor = qr_factor(self._columns)
+        comment = "QR factor of the residual at centre_mu, which keeps its sum of squares"
+        data, residual = residual_of("factor", "R", factor, comment)
+        size = Datum("int<lower=1>", "R", len(factor), "rows of the factor")
+        squares = (
+            f"real squares = dot_self(({residual}) / sigma) - {self._elimination.explained()};"
+        )
+        return Fragments(data=(size, *data.data), model=(squares,))
+
+    def _squares_by_row(self) -> Fragments:
+        """Nothing large cancels here, as it does in the difference when sigma is tiny."""
+        effects, elimination = (
+            SparseMatrix("Z", effects_matrix(self.components), "holds the columns of the effects"),
+            self._elimination,
+        )
+        fragments, misfit = effects.data(), f"(residual - {effects.times('u')}) .* sqrt(weight)"
+        if self._design.has_constant_sigma:
+            data, residual = residual_of("row", "N", self._columns, "residuals at centre_mu")
+            fragments, misfit = fragments + data, f"({residual}) / sigma - {effects.times('u')}"
+        squares = f"real squares = {elimination.squared_length()}\n  + dot_self({misfit});"
+        return (
+            fragments + elimination.solver() + Fragments(model=(*elimination.solution(), squares))
+        )
 
     def effects(self, rung: int) -> Fragments:
-        given, elimination = self._factorised(), self._elimination
+        given, elimination = self._factorised() + self._elimination.solver(), self._elimination
         unit = "sigma * " * self._design.has_constant_sigma
         steps = block("", *given.model, *elimination.solution("noise"), f"effect = {unit}u;")
         return elimination.noise(elimination.plan.effects, "Q") + Fragments(
-            (*given.functions, "back_substitute"),
+            given.functions,
             given.data,
             generated=("vector[Q] effect;", steps),
         )
@@ -51,29 +80,21 @@ class GaussianBlocks(Likelihood):
         return row_count(self._rows) + elimination.layout() + sums + Fragments(model=steps)
 
     def _constant_sums(self) -> Fragments:
-        columns = residual_columns(self._design, self._coordinates["mu"])
-        factor = qr_factor(columns)
-        comment = "QR factor of the residual at centre_mu, which keeps its sum of squares"
-        factor_data, residual = residual_of("factor", "R", factor, comment)
-        scores = effects_matrix(self.components).T @ columns
-        score_data, score = residual_of("score", "Q", scores, "Z' times that residual")
-        data = (
-            Datum("int<lower=1>", "R", len(factor), "rows of the factor"),
-            *(each.constant() for each in blocks(self._elimination.plan, np.arange(self._rows))),
-        )
-        model = f"""
-            real log_scale = N * log(sigma);
-            real squares = dot_self(({residual}) / sigma);
-            vector[Q] score = ({score}) / sigma;
-        """
-        return Fragments(data=data, model=(model,)) + factor_data + score_data
+        scores = effects_matrix(self.components).T @ self._columns
+        data, score = residual_of("score", "Q", scores, "Z' times the residual at centre_mu")
+        products = [
+            each.constant() for each in blocks(self._elimination.plan, np.arange(self._rows))
+        ]
+        model = ("real log_scale = N * log(sigma);", f"vector[Q] score = ({score}) / sigma;")
+        return Fragments(data=(*products, *data.data), model=model)
+
+    @property
+    def _columns(self) -> Floats:
+        return residual_columns(self._design, self._coordinates["mu"])
 
     def _weighted_sums(self) -> Fragments:
-        sigma, columns = (
-            self._coordinates["sigma"],
-            residual_columns(self._design, self._coordinates["mu"]),
-        )
-        mean_data, residual = residual_of("row", "N", columns, "residuals at centre_mu")
+        sigma = self._coordinates["sigma"]
+        mean_data, residual = residual_of("row", "N", self._columns, "residuals at centre_mu")
         sigma_data, log_sigma = sigma.predictor("N", sigma.base, sigma.matrix)
         transposed = SparseMatrix("Zt", effects_matrix(self.components).T, "is Z'")
         model = f"""
@@ -81,7 +102,6 @@ class GaussianBlocks(Likelihood):
             vector[N] log_sigma = {log_sigma};
             vector[N] weight = exp(-2 * log_sigma);
             real log_scale = sum(log_sigma);
-            real squares = dot_product(weight, square(residual));
             vector[Q] score = {transposed.times("weight .* residual")};
         """
         fragments = mean_data + sigma_data + transposed.data() + Fragments(model=(model,))
@@ -101,7 +121,7 @@ class GaussianBlocks(Likelihood):
 
     @property
     def _summed_rows(self) -> int:
-        return 0 if self._design.has_constant_sigma else self._rows
+        return self._rows if self._by_row else 0
 
     def describe(self, rung: int) -> str:
         return f"exact ({self._elimination.plan})"

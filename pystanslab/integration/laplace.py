@@ -80,7 +80,6 @@ class Newton:
             vector[N] weight = first_weight;
         """
         own = Fragments(
-            functions=("back_substitute",),
             data=(
                 Datum("int<lower=0>", "newton_steps", steps, "moves of the parabolas"),
                 Datum("vector[N]", "first_anchor", self.start.anchor, "where each parabola starts"),
@@ -90,7 +89,7 @@ class Newton:
             model=(*elimination.roots(), setup, loop),
         )
         maps = sum((data for data, _ in weighted), forward.data() + transposed.data())
-        return given.fragments + elimination.layout() + maps + own
+        return given.fragments + elimination.layout() + elimination.solver() + maps + own
 
     def normal_effects(self, steps: int) -> Fragments:
         """Also generates each row's linear predictor and the slopes of its log-likelihood."""

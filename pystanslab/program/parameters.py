@@ -7,7 +7,7 @@ from pystanslab.priors.distributions import Normal, RealLine, Ridge
 from pystanslab.program import coefficient_priors
 from pystanslab.program.coordinates import Coordinates
 from pystanslab.program.correlations import Correlation, PartialCorrelations, SpherePoints
-from pystanslab.program.fragments import Fragments
+from pystanslab.program.fragments import Fragments, Parameter
 from pystanslab.program.scales import Scale
 from pystanslab.spec.defaults import DEFAULT_CORRELATION_PRIOR
 from pystanslab.spec.hypotheses import Submodel
@@ -36,9 +36,12 @@ class Parameters:
     coordinates: dict[str, Coordinates]  # by dpar
     scales: dict[str, Scale]  # by dpar or component
     correlations: tuple[Correlation, ...]
+    placeholder: bool = False  # a parameter that does nothing, for a sampler that must have one
 
     def declarations(self) -> Fragments:
         fragments = sum((each.declaration() for each in self.coordinates.values()), Fragments())
+        if self.placeholder:
+            fragments += Fragments(parameters=(Parameter("placeholder", "integrates to 1"),))
         if "sigma" in self.coordinates and self.spec.design.has_constant_sigma:
             fragments += Fragments(transformed=("real sigma = exp(b_sigma[1]);  // residual SD",))
         return sum((each.declaration() for each in self._random_structure), fragments)
@@ -50,6 +53,8 @@ class Parameters:
     def prior(self) -> Fragments:
         """The whole normalised prior, as a density of the unconstrained parameters."""
         fragments = Fragments(model=("// Priors, with every constant kept",))
+        if self.placeholder:
+            fragments += Fragments(model=("target += std_normal_lpdf(placeholder);",))
         for dpar, coordinates in self.coordinates.items():
             fragments += coefficient_priors.given_priors(dpar, _proper_priors(self.spec, dpar))
             if default := self.spec.coefficients[dpar].default:

@@ -10,7 +10,7 @@ from scipy import special
 
 from pystanslab.errors import one_or_many, require_level
 from pystanslab.inference.comparison import Comparison
-from pystanslab.progress import progress_display
+from pystanslab.progress import working
 from pystanslab.report.averages import estimates_table
 from pystanslab.report.datatree import build_datatree
 from pystanslab.report.zero_text import describe, integration_of
@@ -87,7 +87,7 @@ class ZeroTest:
         "given positive", over those hypotheses in which the component is present.
         """
         require_level(level)
-        with progress_display(self._show_progress) as progress:
+        with working(self._show_progress) as progress:
             return estimates_table(self._comparison, level, progress)
 
     @property
@@ -131,7 +131,7 @@ class ZeroTest:
             for posterior, share in zip(outcome.posteriors, outcome.shares, strict=True)
             if weight
         ]
-        with progress_display(self._show_progress) as progress:
+        with working(self._show_progress) as progress:
             return build_datatree(
                 comparison, parts, progress, group_effects=group_effects, indicators=present is None
             )
