@@ -12,10 +12,11 @@ import pystanslab as psl
 
 def example_models() -> dict[str, psl.Model]:
     row = np.arange(24)
-    data = pd.DataFrame({"g": row // 4, "x": row % 4 - 1.5})
+    data = pd.DataFrame({"g": row // 4, "x": row % 4 - 1.5, "item": row % 3})
     data["count"] = row * 7 % 5 + data["g"] % 3
     data["y"] = data["count"] + data["x"] / 2
     counts = "cbind(count, 8 - count) ~ x + (1 | g)"
+    crossed = "(1 + x | g) + (1 | item)"
     slab = psl.sd_prior(psl.SpikeSlab(psl.HalfNormal(1)), "g")
     priors = [psl.coef_prior(psl.Normal(0, 2.5), coef="all", intercept="include"), slab]
     return {
@@ -23,6 +24,10 @@ def example_models() -> dict[str, psl.Model]:
         "gaussian_sigma_formula": psl.Model(["y ~ x + (1 | g)", "sigma ~ x"], data),
         "binomial": psl.Model(counts, data, family="binomial", priors=priors),
         "poisson": psl.Model("count ~ x + (1 | g)", data, family="poisson", priors=priors),
+        "gaussian_slopes_crossed": psl.Model(f"y ~ x + {crossed}", data, priors=[slab]),
+        "poisson_slopes_crossed": psl.Model(
+            f"count ~ x + {crossed}", data, family="poisson", priors=priors
+        ),
     }
 
 

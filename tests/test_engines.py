@@ -11,12 +11,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import all_coefs, simulate, targets
+import stanli
+from support import all_coefs, design_data, full_target, simulate, targets
 
 import pystanslab as psl
 from pystanslab.engines import cmdstan
 from pystanslab.engines.density import Density
-from pystanslab.program.fragments import Parameter, Program
 
 ROOT = Path(__file__).parent.parent
 MIXED_PRIORS = [
@@ -82,6 +82,38 @@ def test_fits_agree(kind, caplog):
     assert_engines_agree(first._mode.target.program(0))
 
 
+EVERY_STRUCTURE = "y ~ x + (1 | c) + (1 + x || a) + (1 + x + z | i) + (1 | j)"
+
+
+@pytest.mark.cmdstan
+@pytest.mark.parametrize("sigma", ["1", "z"])
+def test_gaussian_elimination(sigma):
+    data = design_data(1, rows=400).assign(c=lambda d: d.row // 2, a=lambda d: d.row // 4)
+    target = full_target(psl.Model([EVERY_STRUCTURE, f"sigma ~ {sigma}"], data))
+    assert "c within a, one of 25" in target.likelihood.describe(0)
+    assert_engines_agree(target.program(0))
+
+
+@pytest.mark.cmdstan
+def test_sampled_effects_on_both_engines():
+    priors = [psl.sd_prior(psl.SpikeSlab(psl.HalfNormal(1)), "j")]
+    data = design_data(1, "binomial", rows=150)
+    model = psl.Model("y ~ x + (1 + x | i) + (1 | j)", data, family="binomial", priors=priors)
+    assert_engines_agree(full_target(model).exact(0).program(0))
+    one, other = (model.sample(seed=1, engine=name) for name in ("cmdstan", "embedded"))
+    for name in ("sd", "cor", "effect_x|i"):
+        means = [tree.posterior[name].mean(("chain", "draw")) for tree in (one, other)]
+        np.testing.assert_allclose(*means, atol=0.06)
+
+
+@pytest.mark.cmdstan
+def test_laplace_fits_agree():
+    model = psl.Model("y ~ x + (1 + x | i) + (1 | c)", design_data(1, "poisson"), family="poisson")
+    first, second = model.fit(), model.fit(engine="embedded")
+    assert first.objective == pytest.approx(second.objective, abs=1e-8)
+    assert_engines_agree(first._mode.target.program(0))
+
+
 @pytest.mark.cmdstan
 def test_an_export_runs_on_cmdstan(tmp_path):
     model = kind_of_model("poisson")
@@ -142,9 +174,8 @@ def test_committed_stan_models_are_current(tmp_path):
         for path in (tmp_path / folder, committed / folder):
             codes.append((path / "model.stan").read_text())
             data = json.loads((path / "data.json").read_text())
-            size = data["K_mu"] + data.get("K_sigma", 0) + ("tau_unit" in data)
             # The data may differ by rounding between machines, so compare what they give.
-            density = Density(Program(codes[-1], data, (Parameter("all", "", size),)))
-            values.append(density.value(np.full(size, 0.3)))
+            built = stanli.bridgestan_model(stan_code=codes[-1], data=data)
+            values.append(built.log_density(np.full(built.param_unc_num(), 0.3)))
         assert codes[0] == codes[1]
         assert values[0] == pytest.approx(values[1], rel=1e-9)

@@ -46,12 +46,14 @@ def bridge(posterior_ratios: Floats, proposal_ratios: Floats) -> Bridge:
         log_ml += change
         if converged := abs(change) < _TOLERANCE:
             break
-    variance = _relative(forward).var(ddof=1) / proposal.size
+    variance = _cautious_mean((_relative(forward) - 1) ** 2) / proposal.size
     # A chain that has not met the rare large terms would understate their variance, just when its
     # estimate is too high. The proposal draws reach those tails more often, so ask them too.
     at_proposal = special.log_expit(log_ml - proposal - log_balance)
     deviations = np.expm1(np.minimum(at_proposal - _log_mean(backward), 300))
-    spread = max(_relative(backward).var(ddof=1), np.mean(_relative(proposal) * deviations**2))
+    spread = max(
+        _relative(backward).var(ddof=1), _cautious_mean(_relative(proposal) * deviations**2)
+    )
     from_chains = spread / ess_of_mean(_relative(backward))
     variance += from_chains
     overlap = np.exp(forward).sum()
@@ -63,6 +65,12 @@ def bridge(posterior_ratios: Floats, proposal_ratios: Floats) -> Bridge:
         missed_mass=excess > 4 * math.sqrt(variance + alone_variance),
         chains_share=float(from_chains / max(variance, 1e-300)),
     )
+
+
+def _cautious_mean(squares: Floats) -> float:
+    """One standard error above their mean, which a heavy tail usually leaves too low."""
+    largest = max(float(squares.max()), 1e-300)
+    return float(squares.mean() + largest * (squares / largest).std() / math.sqrt(squares.size))
 
 
 def _log_mean(logs: Floats) -> float:

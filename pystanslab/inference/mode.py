@@ -117,7 +117,7 @@ class _Ascent:
     def _is_known(self, point: Floats, value: float, peak: Peak) -> bool:
         same_face = self.faces.held(point) == self.faces.held(peak.point)
         near = same_face and value <= peak.value and (np.abs(point - peak.point) < 0.05).all()
-        return near and _is_settled(self.target, peak)
+        return bool(near) and _is_settled(self.target, peak)
 
     def _finish(self, point: Floats) -> Peak | None:
         peak, directions = None, np.eye(len(point))[:, self.faces.free_axes(point)]

@@ -175,15 +175,13 @@ def _growth(
     if diagnostics.faults:
         return 1
     if diagnostics.shortfalls:
-        return 2 if made[0] < _PATIENCE * max(job.settings.draws, 500) else 1
+        patient = made[0] < _PATIENCE * max(job.settings.draws, 500)
+        return np.array([2.0, 2.0 if made[1] < made[0] else 1.0]) if patient else 1
     # A little under the target, to leave room for the error of integration.
     excess = bridged.estimate.error / (0.95 * job.wanted_error)
     if excess <= 1:
         return 1
-    # Each kind's part of the variance falls as one over its number. This is the cheapest cure.
-    shares = np.clip([bridged.chains_share, 1 - bridged.chains_share], 1e-6, 1)
-    work = made * [cost, 1]
-    growth = 1.1 * excess**2 * np.sqrt(shares / work) * np.sqrt(shares * work).sum()
-    growth[made >= job.settings.max_draws] = 0
-    # The bridge leans further on whichever kind grows, so the other is best left for later.
-    return np.where(growth == growth.max(), np.clip(growth, 1.25, 4), 1)
+    # The bridge leans on whichever kind grows, so only the one that helps most for its cost does.
+    gains = np.array([bridged.chains_share / cost, 1 - bridged.chains_share]) / made
+    gains[made >= job.settings.max_draws] = -1
+    return np.where(gains == gains.max(), np.clip(1.1 * excess**2, 1.25, 4), 1)

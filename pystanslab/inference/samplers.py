@@ -33,9 +33,9 @@ class Sampler(ABC):
         """Add this many draws to each chain."""
 
     @property
+    @abstractmethod
     def cost(self) -> float:
-        """That of a draw, in values of the density."""
-        return 1 + _GRADIENT_COST * float(np.mean(self.stats.get("n_steps", 0)))
+        """What a draw costs for what it tells the bridge, if a proposal draw costs 1."""
 
     def _record(self, states: Weighted, stats: dict[str, Floats]) -> None:
         chains, _, dimension = self.points.shape
@@ -53,6 +53,10 @@ class IndependenceSampler(Sampler):
     def __init__(self, density: Marginal, proposal: Proposal, starts: Weighted) -> None:
         super().__init__(density, proposal, len(starts.points))
         self._current = starts
+
+    @property
+    def cost(self) -> float:
+        return 1000  # its chains reach nothing that further proposal draws do not
 
     def extend(self, draws: int, rng: np.random.Generator) -> None:
         chains = len(self.points)
@@ -79,6 +83,10 @@ class NutsSampler(Sampler):
         super().__init__(density, proposal, len(state.points))
         self._nuts, self._state, self._progress = nuts, state, progress
         self._piece = max(_TERMS_IN_A_PIECE // (cost + 1000), 20)
+
+    @property
+    def cost(self) -> float:
+        return 1 + _GRADIENT_COST * float(self.stats["n_steps"].mean())
 
     def adapt_proposal(self, efficiency: float, rng: np.random.Generator) -> None:
         """Refit a poor proposal to draws that are then thrown away, as the bridge requires."""

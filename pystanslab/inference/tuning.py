@@ -23,6 +23,7 @@ _MOST_BYTES = 1e9  # for further pairs
 _AVERAGING_ROUNDS, _DRAWS_A_ROUND = 3, 100
 _PROBED_POINTS, _SLICED_POINTS = 100, 16
 _GRID = 0.8 * (np.arange(12) + 0.5)  # with its mirror image, an even grid
+_WIDENING = 1.4
 _NUTS_EVALUATIONS = 60  # what a draw costs it, in values
 
 
@@ -49,6 +50,8 @@ def exact_target(
     if fixed := _averaged(target, moving, steps, draws, rng, progress):
         options += [Sampled(fixed, 0, pairs) for pairs in _PAIRS]
     affordable = [each for each in options if each.pairs == 1 or each.memory(0) < _MOST_BYTES]
+    # Noise that is heavy only in the posterior's tails still makes the weights wild.
+    draws = draws + (_WIDENING - 1) * (draws - draws.mean(axis=0))
     best, least_work, stretches = None, math.inf, {}
     for option in sorted(affordable, key=lambda each: each.cost(0)):
         if option.cost(0) * _evaluations(0, for_nuts) >= least_work:
@@ -69,7 +72,7 @@ def exact_target(
 def _evaluations(variance: float, for_nuts: bool) -> float:
     """About how many a given precision takes. Only NUTS copes with much noise."""
     by_nuts = _NUTS_EVALUATIONS * math.exp(min(variance / 8, 500))
-    return by_nuts if for_nuts else min(by_nuts, 2 * math.exp(min(1.5 * variance, 500)) - 1)
+    return by_nuts if for_nuts else min(by_nuts, 2 * math.exp(min(2.5 * variance, 500)) - 1)
 
 
 def _noise_variance(

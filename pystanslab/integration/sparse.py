@@ -53,7 +53,12 @@ class SparseMatrix:
             Datum(
                 f"array[{name}_size[1]] int", f"{name}_column", np.concatenate(columns), "of each"
             ),
-            Datum(f"array[{name}_size[2], 2] int", f"{name}_runs", runs, "rectangles of rows"),
+            Datum(
+                f"array[{name}_size[2], 2] int",
+                f"{name}_runs",
+                np.array(runs),
+                "rectangles of rows",
+            ),
             Datum(f"array[{name}_size[3]] int", f"{name}_place", place, "of each row"),
         )
         return Fragments(functions=("sparse",), data=data)

@@ -1,0 +1,133 @@
+// Written by pystanslab. The target integrates to the marginal likelihood.
+functions {
+  // One factor's rows of the Cholesky factor of I + Lambda' Z'WZ Lambda, for its G groups at once.
+  // Column i of `cross` is a G x W matrix, flattened: in each group, the products of the factor's
+  // column i with its own K columns, with those of the factors still to come, and with the score.
+  // U[j] comes out in the same layout, with only the factor's own columns scaled by Lambda.
+  array[] matrix eliminate(matrix cross, matrix Lambda, int G, int W, int K) {
+    matrix[G * W, K] scaled = cross * Lambda;
+    array[K] matrix[G, W] U;
+    for (j in 1 : K) {
+      matrix[G, W] row_j = append_col(to_matrix(scaled[1 : G * K, j], G, K) * Lambda,
+                                      to_matrix(scaled[G * K + 1 : G * W, j], G, W - K));
+      row_j[ : , j] += 1;
+      for (i in 1 : j - 1) {
+        row_j -= rep_matrix(U[i][ : , j], W) .* U[i];
+      }
+      U[j] = rep_matrix(inv_sqrt(row_j[ : , j]), W) .* row_j;
+    }
+    return U;
+  }
+
+  // Their part of the log of that Cholesky factor's determinant.
+  real log_pivots(array[] matrix U, int K) {
+    real total = 0;
+    for (j in 1 : K) {
+      total += sum(log(U[j][ : , j]));
+    }
+    return total;
+  }
+
+  // What they take from the cross-products of the last n columns.
+  matrix taken(array[] matrix U, int W, int K, int n) {
+    matrix[n, n] total = crossprod(U[1][ : , W - n + 1 : W]);
+    for (j in 2 : K) {
+      total += crossprod(U[j][ : , W - n + 1 : W]);
+    }
+    return total;
+  }
+
+  // M times the root of one factor's covariance. M has n rows, and G columns for each of the K.
+  matrix times_root(matrix M, matrix Lambda, int n, int G, int K) {
+    return to_matrix(to_matrix(M, n * G, K) * Lambda, n, G * K);
+  }
+}
+data {
+  int<lower=1> K_mu;  // coefficients of mu
+  vector[K_mu] centre_mu;  // a rough estimate
+  matrix[K_mu, K_mu] basis_mu;  // upper triangular
+  int<lower=1> K_sigma;  // coefficients of sigma
+  vector[K_sigma] centre_sigma;  // a rough estimate
+  matrix[K_sigma, K_sigma] basis_sigma;  // upper triangular
+  real<lower=0> tau_1_unit;  // keeps w_tau_1 near 0
+  real tau_1_prior_df;  // of its HalfStudentT prior
+  real tau_1_prior_scale;  // of its HalfStudentT prior
+  real<lower=0> tau_2_unit;  // keeps w_tau_2 near 0
+  real tau_2_prior_df;  // of its HalfStudentT prior
+  real tau_2_prior_scale;  // of its HalfStudentT prior
+  int<lower=1> K_default_mu;  // coefficients with the default prior
+  matrix[K_default_mu, K_mu] default_mu_root;  // root of its precision
+  vector[K_default_mu] default_mu_shift;  // centres it
+  real default_mu_log_det;  // normalises it in b_mu
+  int<lower=1> K_default_sigma;  // coefficients with the default prior
+  matrix[K_default_sigma, K_sigma] default_sigma_root;  // root of its precision
+  vector[K_default_sigma] default_sigma_shift;  // centres it
+  real default_sigma_log_det;  // normalises it in b_sigma
+  int<lower=1> N;  // rows
+  int<lower=1> Q;  // effects: by factor, column and group
+  int<lower=1> G_1;  // groups of factor 1
+  int<lower=1> K_1;  // its columns
+  int<lower=1> first_1;  // its first effect
+  int<lower=1> G_2;  // groups of factor 2
+  int<lower=1> K_2;  // its columns
+  int<lower=1> first_2;  // its first effect
+  int<lower=1> W_1;  // columns that a group of factor 1 meets, and the score
+  int<lower=1> D;  // effects in the dense block
+  matrix[G_1 * (W_1 - 1), K_1] cross_1;  // a part of Z'Z
+  matrix[D, D] cross_dense;  // a part of Z'Z
+  vector[Q] score_y;  // Z' times the residual at centre_mu
+  matrix[Q, K_mu] score_W;  // the same of X * basis_mu
+  int<lower=1> R;  // rows of the factor
+  vector[R] factor_y;  // QR factor of the residual at centre_mu, which keeps its sum of squares
+  matrix[R, K_mu] factor_W;  // the same of X * basis_mu
+}
+parameters {
+  vector[K_mu] z_mu;  // centred, scaled coefficients
+  vector[K_sigma] z_sigma;  // centred, scaled coefficients
+  real w_tau_1;  // tau_1 on a log scale
+  real w_tau_2;  // tau_2 on a log scale
+}
+transformed parameters {
+  vector[K_mu] b_mu = centre_mu + basis_mu * z_mu;  // coefficients
+  vector[K_sigma] b_sigma = centre_sigma + basis_sigma * z_sigma;  // coefficients
+  real sigma = exp(b_sigma[1]);  // residual SD
+  real log_x_tau_1 = log(tau_1_unit) + w_tau_1;
+  real x_tau_1 = exp(log_x_tau_1);  // tau_1, which the prior describes
+  real tau_1 = x_tau_1;
+  real log_x_tau_2 = log(tau_2_unit) + w_tau_2;
+  real x_tau_2 = exp(log_x_tau_2);  // tau_2, which the prior describes
+  real tau_2 = x_tau_2;
+}
+model {
+  // Priors, with every constant kept
+  target += std_normal_lpdf(default_mu_root * z_mu + default_mu_shift)
+            + default_mu_log_det;
+  target += sum(log(diagonal(basis_mu)));  // Jacobian
+  target += std_normal_lpdf(default_sigma_root * z_sigma + default_sigma_shift)
+            + default_sigma_log_det;
+  target += sum(log(diagonal(basis_sigma)));  // Jacobian
+  target += student_t_lpdf(x_tau_1 | tau_1_prior_df, 0, tau_1_prior_scale) + log(2);  // HalfStudentT
+  target += log_x_tau_1;  // Jacobian
+  target += student_t_lpdf(x_tau_2 | tau_2_prior_df, 0, tau_2_prior_scale) + log(2);  // HalfStudentT
+  target += log_x_tau_2;  // Jacobian
+  // Likelihood, with the group effects integrated out exactly
+  real log_scale = N * log(sigma);
+  vector[Q] score = (score_y - score_W * z_mu) / sigma;
+  matrix[K_1, K_1] Lambda_1 = diag_matrix([tau_1]' / sigma);
+  matrix[K_2, K_2] Lambda_2 = diag_matrix([tau_2]' / sigma);
+  matrix[G_1 * W_1, K_1] left_1
+    = append_row(cross_1, to_matrix(segment(score, first_1, G_1 * K_1), G_1, K_1));
+  array[K_1] matrix[G_1, W_1] U_1 = eliminate(left_1, Lambda_1, G_1, W_1, K_1);
+  real half_log_det = log_pivots(U_1, K_1);
+  // The crossed factors, with the score as a last row.
+  matrix[D + 1, D + 1] gone = taken(U_1, W_1, K_1, D + 1);
+  matrix[D + 1, D] rest = append_row(cross_dense, tail(score, D)') - gone[ : , 1 : D];
+  matrix[D + 1, D] half_scaled = times_root(rest, Lambda_2, D + 1, G_2, K_2);
+  matrix[D, D] turned = half_scaled[1 : D]';
+  matrix[D, D] scaled = times_root(turned, Lambda_2, D, G_2, K_2);
+  matrix[D, D] L = cholesky_decompose(add_diag(0.5 * (scaled + scaled'), 1));
+  vector[D] reduced = mdivide_left_tri_low(L, half_scaled[D + 1]');
+  half_log_det += sum(log(diagonal(L)));
+  real squares = dot_self((factor_y - factor_W * z_mu) / sigma) - (gone[D + 1, D + 1] + dot_self(reduced));
+  target += -0.5 * (N * log(2 * pi()) + squares) - log_scale - half_log_det;
+}

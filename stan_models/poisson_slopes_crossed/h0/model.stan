@@ -1,0 +1,258 @@
+// Written by pystanslab. The target integrates to the marginal likelihood.
+functions {
+  // Log probability of the count y at the log mean eta. It is measured from its value near the
+  // top (eta = guess), so that large counts lose no precision.
+  vector row_log_lik(vector eta, vector y, vector guess) {
+    return y .* (eta - guess) - exp(guess) .* expm1(fmin(eta - guess, 300));
+  }
+
+  // Its first derivative in eta, and minus its second.
+  matrix row_slopes(vector eta, vector y) {
+    return append_col(y - exp(fmin(eta, 300)), exp(fmin(eta, 300)));
+  }
+
+  // One factor's rows of the Cholesky factor of I + Lambda' Z'WZ Lambda, for its G groups at once.
+  // Column i of `cross` is a G x W matrix, flattened: in each group, the products of the factor's
+  // column i with its own K columns, with those of the factors still to come, and with the score.
+  // U[j] comes out in the same layout, with only the factor's own columns scaled by Lambda.
+  array[] matrix eliminate(matrix cross, matrix Lambda, int G, int W, int K) {
+    matrix[G * W, K] scaled = cross * Lambda;
+    array[K] matrix[G, W] U;
+    for (j in 1 : K) {
+      matrix[G, W] row_j = append_col(to_matrix(scaled[1 : G * K, j], G, K) * Lambda,
+                                      to_matrix(scaled[G * K + 1 : G * W, j], G, W - K));
+      row_j[ : , j] += 1;
+      for (i in 1 : j - 1) {
+        row_j -= rep_matrix(U[i][ : , j], W) .* U[i];
+      }
+      U[j] = rep_matrix(inv_sqrt(row_j[ : , j]), W) .* row_j;
+    }
+    return U;
+  }
+
+  // Their part of the log of that Cholesky factor's determinant.
+  real log_pivots(array[] matrix U, int K) {
+    real total = 0;
+    for (j in 1 : K) {
+      total += sum(log(U[j][ : , j]));
+    }
+    return total;
+  }
+
+  // What they take from the cross-products of the last n columns.
+  matrix taken(array[] matrix U, int W, int K, int n) {
+    matrix[n, n] total = crossprod(U[1][ : , W - n + 1 : W]);
+    for (j in 2 : K) {
+      total += crossprod(U[j][ : , W - n + 1 : W]);
+    }
+    return total;
+  }
+
+  // M times the root of one factor's covariance. M has n rows, and G columns for each of the K.
+  matrix times_root(matrix M, matrix Lambda, int n, int G, int K) {
+    return to_matrix(to_matrix(M, n * G, K) * Lambda, n, G * K);
+  }
+
+  // The right-hand sides of a factor's triangular systems. `known` has a row for each group: minus
+  // the effects of the factors that were eliminated later, and then 1 for the score.
+  matrix remaining(array[] matrix U, matrix known, int G, int W, int K) {
+    matrix[G, K] right;
+    for (j in 1 : K) {
+      right[ : , j] = rows_dot_product(U[j][ : , K + 1 : W], known);
+    }
+    return right;
+  }
+
+  // Their solutions, a row for each group.
+  matrix back_substitute(array[] matrix U, matrix right, int G, int K) {
+    matrix[G, K] v;
+    for (back in 0 : K - 1) {
+      vector[G] rest = right[ : , K - back];
+      for (i in K - back + 1 : K) {
+        rest -= U[K - back][ : , i] .* v[ : , i];
+      }
+      v[ : , K - back] = rest ./ U[K - back][ : , K - back];
+    }
+    return v;
+  }
+
+  // A sparse matrix times x. Its entries are `value`, in the columns `column`, padded with zeros so
+  // that rows of like length form a rectangle: runs[b] is one's number of rows and their length.
+  // place[i] says where row i then stands, after a first place that is kept for empty rows.
+  vector times(vector value, array[] int column, array[,] int runs, array[] int place, vector x) {
+    vector[rows(value)] terms = value .* x[column];
+    vector[1 + sum(runs[ : , 1])] totals;
+    totals[1] = 0;
+    int filled = 1;
+    int used = 0;
+    for (b in 1 : size(runs)) {
+      int n = runs[b, 1];
+      int width = runs[b, 2];
+      totals[filled + 1 : filled + n]
+        = to_matrix(terms[used + 1 : used + n * width], n, width) * rep_vector(1, width);
+      filled += n;
+      used += n * width;
+    }
+    return totals[place];
+  }
+}
+data {
+  int<lower=1> K_mu;  // coefficients of mu
+  vector[K_mu] centre_mu;  // a rough estimate
+  matrix[K_mu, K_mu] basis_mu;  // upper triangular
+  real<lower=0> tau_1_unit;  // keeps w_tau_1 near 0
+  real tau_1_prior_df;  // of its HalfStudentT prior
+  real tau_1_prior_scale;  // of its HalfStudentT prior
+  real<lower=0> tau_2_unit;  // keeps w_tau_2 near 0
+  real tau_2_prior_df;  // of its HalfStudentT prior
+  real tau_2_prior_scale;  // of its HalfStudentT prior
+  int<lower=1> K_normal_mu;  // coefficients with a Normal prior
+  array[K_normal_mu] int normal_mu_at;  // which ones
+  vector[K_normal_mu] normal_mu_mean;  // each one's mean
+  vector[K_normal_mu] normal_mu_sd;  // each one's sd
+  int<lower=1> N;  // rows
+  vector[N] base_mu;  // offset + X * centre_mu
+  matrix[N, K_mu] W_mu;  // X * basis_mu
+  vector[N] y;  // counts
+  vector[N] log_y;  // log(y + 0.5)
+  real constant;  // the log-likelihood at eta = log_y
+  int<lower=1> Q;  // effects: by factor, column and group
+  int<lower=1> G_1;  // groups of factor 1
+  int<lower=1> K_1;  // its columns
+  int<lower=1> first_1;  // its first effect
+  int<lower=1> G_2;  // groups of factor 2
+  int<lower=1> K_2;  // its columns
+  int<lower=1> first_2;  // its first effect
+  int<lower=1> W_1;  // columns that a group of factor 1 meets, and the score
+  int<lower=1> D;  // effects in the dense block
+  array[D] int back;  // D down to 1
+  array[3] int Z_size;  // Z holds the columns of the effects
+  vector[Z_size[1]] Z_value;  // see times()
+  array[Z_size[1]] int Z_column;  // of each
+  array[Z_size[2], 2] int Z_runs;  // rectangles of rows
+  array[Z_size[3]] int Z_place;  // of each row
+  array[3] int Zt_size;  // Zt is Z'
+  vector[Zt_size[1]] Zt_value;  // see times()
+  array[Zt_size[1]] int Zt_column;  // of each
+  array[Zt_size[2], 2] int Zt_runs;  // rectangles of rows
+  array[Zt_size[3]] int Zt_place;  // of each row
+  array[3] int map_1_size;  // map_1 gives cross_1
+  vector[map_1_size[1]] map_1_value;  // see times()
+  array[map_1_size[1]] int map_1_column;  // of each
+  array[map_1_size[2], 2] int map_1_runs;  // rectangles of rows
+  array[map_1_size[3]] int map_1_place;  // of each row
+  array[3] int map_dense_size;  // map_dense gives cross_dense
+  vector[map_dense_size[1]] map_dense_value;  // see times()
+  array[map_dense_size[1]] int map_dense_column;  // of each
+  array[map_dense_size[2], 2] int map_dense_runs;  // rectangles of rows
+  array[map_dense_size[3]] int map_dense_place;  // of each row
+  int<lower=0> newton_steps;  // moves of the parabolas
+  vector[N] first_anchor;  // where each parabola starts
+  vector[N] first_slope;  // its slope there
+  vector[N] first_weight;  // minus its curvature
+  int<lower=1> G;  // groups
+  array[N] int group;  // each row's group
+  array[3] int by_group_size;  // by_group sums within groups
+  vector[by_group_size[1]] by_group_value;  // see times()
+  array[by_group_size[1]] int by_group_column;  // of each
+  array[by_group_size[2], 2] int by_group_runs;  // rectangles of rows
+  array[by_group_size[3]] int by_group_place;  // of each row
+  matrix[G, K_1] linear;  // widens each group's draws
+  matrix[G, K_1] cubic;  // lengthens their tails
+  matrix[N, K_1] Z_1;  // the columns of factor 1
+  int<lower=1> P;  // pairs of draws for each of its groups
+}
+parameters {
+  vector[K_mu] z_mu;  // centred, scaled coefficients
+  real w_tau_1;  // tau_1 on a log scale
+  real w_tau_2;  // tau_2 on a log scale
+  vector[Q + (P - 1) * G * K_1] noise;  // effects, standardised about their mode
+}
+transformed parameters {
+  vector[K_mu] b_mu = centre_mu + basis_mu * z_mu;  // coefficients
+  real log_x_tau_1 = log(tau_1_unit) + w_tau_1;
+  real x_tau_1 = exp(log_x_tau_1);  // tau_1, which the prior describes
+  real tau_1 = x_tau_1;
+  real log_x_tau_2 = log(tau_2_unit) + w_tau_2;
+  real x_tau_2 = exp(log_x_tau_2);  // tau_2, which the prior describes
+  real tau_2 = x_tau_2;
+}
+model {
+  // Priors, with every constant kept
+  target += normal_lpdf(b_mu[normal_mu_at] | normal_mu_mean, normal_mu_sd);
+  target += sum(log(diagonal(basis_mu)));  // Jacobian
+  target += student_t_lpdf(x_tau_1 | tau_1_prior_df, 0, tau_1_prior_scale) + log(2);  // HalfStudentT
+  target += log_x_tau_1;  // Jacobian
+  target += student_t_lpdf(x_tau_2 | tau_2_prior_df, 0, tau_2_prior_scale) + log(2);  // HalfStudentT
+  target += log_x_tau_2;  // Jacobian
+  // Likelihood, exact once the noise in the group effects is integrated out
+  matrix[K_1, K_1] Lambda_1 = diag_matrix([tau_1]');
+  matrix[K_2, K_2] Lambda_2 = diag_matrix([tau_2]');
+  vector[N] fixed = base_mu + W_mu * z_mu;
+  // A parabola stands in for each row's log-likelihood, which makes the effects normal.
+  vector[N] anchor = first_anchor;
+  vector[N] slope = first_slope;
+  vector[N] weight = first_weight;
+  for (pass in 0 : newton_steps) {
+    vector[Q] score = times(Zt_value, Zt_column, Zt_runs, Zt_place, slope + weight .* (anchor - fixed));
+    matrix[G_1 * (W_1 - 1), K_1] cross_1 = to_matrix(
+      times(map_1_value, map_1_column, map_1_runs, map_1_place, weight), G_1 * (W_1 - 1), K_1);
+    matrix[D, D] cross_dense = to_matrix(
+      times(map_dense_value, map_dense_column, map_dense_runs, map_dense_place, weight), D, D);
+    matrix[G_1 * W_1, K_1] left_1
+      = append_row(cross_1, to_matrix(segment(score, first_1, G_1 * K_1), G_1, K_1));
+    array[K_1] matrix[G_1, W_1] U_1 = eliminate(left_1, Lambda_1, G_1, W_1, K_1);
+    real half_log_det = log_pivots(U_1, K_1);
+    // The crossed factors, with the score as a last row.
+    matrix[D + 1, D + 1] gone = taken(U_1, W_1, K_1, D + 1);
+    matrix[D + 1, D] rest = append_row(cross_dense, tail(score, D)') - gone[ : , 1 : D];
+    matrix[D + 1, D] half_scaled = times_root(rest, Lambda_2, D + 1, G_2, K_2);
+    matrix[D, D] turned = half_scaled[1 : D]';
+    matrix[D, D] scaled = times_root(turned, Lambda_2, D, G_2, K_2);
+    matrix[D, D] L = cholesky_decompose(add_diag(0.5 * (scaled + scaled'), 1));
+    vector[D] reduced = mdivide_left_tri_low(L, half_scaled[D + 1]');
+    half_log_det += sum(log(diagonal(L)));
+    vector[Q] shift = (pass == newton_steps) * tail(noise, Q);
+    matrix[D, D] upper_L = L';
+    vector[D] pull = (reduced + tail(shift, D));
+    vector[D] v_dense = mdivide_left_tri_low(upper_L[back, back], pull[back])[back];
+    matrix[1, D] v_row = to_matrix(v_dense, 1, D);
+    vector[D] u_dense = to_vector(times_root(v_row, Lambda_2', 1, G_2, K_2));
+    matrix[G_1, K_1] v_1 = back_substitute(U_1,
+      remaining(U_1, append_col(rep_matrix(-u_dense', G_1), rep_matrix(1, G_1, 1)), G_1, W_1, K_1), G_1, K_1);
+    matrix[G_1, K_1] u_1 = v_1 * Lambda_1';
+    vector[Q] u = append_row(to_vector(u_1), u_dense);
+    vector[N] eta = fixed + times(Z_value, Z_column, Z_runs, Z_place, u);
+    if (pass < newton_steps) {
+      vector[N] move = eta - anchor;
+      anchor += move .* inv_sqrt(1 + square(0.5 * move));  // full steps can diverge
+      matrix[N, 2] slopes = row_slopes(anchor, y);
+      slope = slopes[ : , 1];
+      weight = slopes[ : , 2];
+    } else {
+      // Each group of factor 1 weighs P mirrored pairs of draws of its own effects.
+      matrix[G, 2 * P] term;
+      array[P] matrix[G, K_1] detours;
+      for (p in 1 : P) {
+        matrix[G, K_1] z = to_matrix(segment(noise, G * K_1 * (p - 1) + 1, G * K_1), G, K_1);
+        matrix[G, K_1] own = z .* (linear + cubic .* square(z));
+        matrix[G, K_1] detour = back_substitute(U_1, own, G, K_1);
+        detours[p] = detour * Lambda_1';
+        vector[N] change = (Z_1 .* detours[p][group]) * rep_vector(1, K_1);
+        vector[G] even = (0.5 * (square(z) - square(v_1) - square(detour))
+                          + log(linear + 3 * cubic .* square(z))) * rep_vector(1, K_1);
+        vector[G] odd = (v_1 .* detour) * rep_vector(1, K_1);
+        term[ : , p] = even - odd
+          + times(by_group_value, by_group_column, by_group_runs, by_group_place, row_log_lik(eta + change, y, log_y));
+        term[ : , P + p] = even + odd
+          + times(by_group_value, by_group_column, by_group_runs, by_group_place, row_log_lik(eta - change, y, log_y));
+      }
+      for (g in 1 : G) {
+        target += log_sum_exp(term[g]);
+      }
+      target += constant - G * log(2.0 * P) - half_log_det
+                - 0.5 * (dot_self(v_dense))
+                + 0.5 * dot_self(tail(noise, Q - G * K_1)) + std_normal_lpdf(noise);
+    }
+  }
+}
