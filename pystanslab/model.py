@@ -13,6 +13,7 @@ from pystanslab.errors import UnsupportedError, listing, require_choice, require
 from pystanslab.families import find_family
 from pystanslab.inference.comparison import compare
 from pystanslab.inference.estimates import read_estimates
+from pystanslab.inference.indicator.run import sample_indicators
 from pystanslab.inference.mode import find_mode
 from pystanslab.inference.parallel import require_memory
 from pystanslab.inference.settings import Settings, choose_seed
@@ -115,13 +116,12 @@ class Model:
     ) -> "DataTree":
         """Posterior draws of the model with every component present; `draws` is for each chain."""
         settings = Settings(choose_seed(seed), engine, sampler, chains, draws, draws, None)
+        settings = settings.with_room_to_thin()
         require_room_for_effects(self._spec.design, chains * draws, group_effects)
         with working(progress) as display:
             comparison = compare(self._spec, [full_hypothesis(self._spec)], settings, display)
-            (outcome,) = comparison.outcomes
-            parts = list(zip(outcome.posteriors, outcome.shares, strict=True))
             tree = build_datatree(
-                comparison, parts, display, group_effects=group_effects, indicators=False
+                comparison, self._spec.tested, display, group_effects=group_effects
             )
         if comparison.problems:
             warn(f"The draws are not reliable. {' '.join(comparison.problems)}")
@@ -143,12 +143,11 @@ class Model:
     ) -> ZeroTest:
         """The posterior probability that each tested variance component is exactly zero.
 
+        `method` is "bridge", for each hypothesis's marginal likelihood, or "indicator".
         Each chain starts with `draws` (500, or `max_draws` if that is less) and grows until the
         checks pass and each log Bayes factor's error is within `target_mcse`, or to `max_draws`.
         """
-        if method == "indicator":
-            raise UnsupportedError("method='indicator' is not supported. Use method='bridge'.")
-        require_choice("method", method, ("bridge",))
+        require_choice("method", method, ("bridge", "indicator"))
         require_testable(self._spec)
         require_integer("max_draws", max_draws, 10)
         first = min(500, max_draws) if draws is None else draws
@@ -156,12 +155,16 @@ class Model:
             choose_seed(seed), engine, sampler, chains, first, max_draws, target_mcse, cores
         )
         with working(progress) as display:
-            comparison = compare(self._spec, list_hypotheses(self._spec), settings, display)
-        if comparison.problems:
-            warn(f"The result is not reliable. {' '.join(comparison.problems)}")
-        elif missed := missed_target(comparison):
+            findings = (
+                compare(self._spec, list_hypotheses(self._spec), settings, display)
+                if method == "bridge"
+                else sample_indicators(self._spec, settings, display)
+            )
+        if findings.problems:
+            warn(f"The result is not reliable. {' '.join(findings.problems)}")
+        elif missed := missed_target(findings):
             warn(missed)
-        return ZeroTest(comparison, progress)
+        return ZeroTest(findings, progress)
 
     def __repr__(self) -> str:
         priors = columns([(row.label, row.description) for row in prior_rows(self._spec)])

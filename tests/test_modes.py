@@ -81,3 +81,16 @@ def test_a_prior_whose_own_peak_beats_the_likelihoods():
     prior = psl.sd_prior(psl.LogNormal(0, 8), "g")
     fit = psl.Model("y ~ x + (1 | g)", simulate(1, groups=10), priors=[prior]).fit()
     assert np.log(fit.sds["1|g"]) == pytest.approx(-64, abs=1e-4)
+
+
+def test_a_mode_with_some_slopes_taken_within_groups_and_others_between():
+    """The best peak frees three of the four components, and lies 16 nats above the next."""
+    rng, rows = np.random.default_rng(53), 400
+    a, b = rng.integers(0, 20, rows), rng.integers(0, 20, rows)
+    means, v = [rng.normal(size=20)[a], rng.normal(size=20)[b]], rng.normal(size=rows)
+    dx, dz = (width * rng.normal(size=rows) for width in 10 ** rng.uniform(-2, -0.8, 2))
+    y = 10 ** rng.uniform(0, 0.7, 4) @ [dx, dz, dx * v, dz * v] + 0.2 * rng.normal(size=rows)
+    data = {"y": y, "x": means[0] + dx, "z": means[1] + dz, "v": v, "a": a, "b": b}
+    model = psl.Model("y ~ x * v + z * v + (1 + v || a) + (1 + v || b)", data)
+    assert model.fit().loglik == pytest.approx(-194.27, abs=0.01)
+    assert model.sample(seed=1, group_effects=False).attrs["reliable"]

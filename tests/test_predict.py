@@ -9,7 +9,9 @@ import pystanslab as psl
 @pytest.fixture(scope="module")
 def counts():
     data = simulate(2, "poisson", groups=10, tau=1.2)
-    return data, psl.Model("y ~ x + f + offset(o) + (1 | g)", data, family="poisson").fit()
+    return data, psl.Model("y ~ x + f + offset(o) + (1 | g)", data, family="poisson").fit(
+        engine="embedded"
+    )
 
 
 def test_scales_and_group_effects(counts):

@@ -60,6 +60,7 @@ def test_a_dot_takes_in_the_columns_of_slopes():
         ("(offset(x) | i)", "only an intercept and named slopes"),
         ("(1 + zero | i)", r"'zero\|i': its column is zero in every row"),
         ("(1 + x + I(2 * x) | i)", "combination of the others"),
+        ("(1 + I(x + 2e6) | i)", "centre it"),
         ("(1 + between | i)", "does not vary within any group"),
         ("(1 | i) + (1 | twin)", r"'1\|i', '1\|twin': no response could tell them apart"),
         ("(1 | i) + (0 + f | i)", "correlations in"),
@@ -79,6 +80,12 @@ def test_two_rows_a_group_identify_only_some_slopes():
     with pytest.raises(psl.DataError, match="too few rows in each group"):
         psl.Model("y ~ t + (1 + t | g)", data)
     assert set(psl.Model("y ~ x + (1 + x | g)", data).fit().sds) == {"1|g", "x|g"}
+
+
+def test_a_slope_that_only_repeats_the_formula_for_sigma_is_refused():
+    data = DATA.assign(g=DATA.row // 3, f=np.array(list("pqr"))[DATA.row % 3])
+    with pytest.raises(psl.DataError, match="the residual variance"):
+        psl.Model(["y ~ f + (1 + f || g)", "sigma ~ f"], data)
 
 
 def test_an_exact_fit_by_crossed_factors_is_refused():

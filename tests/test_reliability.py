@@ -113,7 +113,7 @@ def test_a_wrong_gradient_stops_the_run(model, monkeypatch):
         {"seed": -1},
         {"target_mcse": 0},
         {"engine": "stan"},
-        {"method": "indicator"},
+        {"method": "savage"},
         {"sampler": "gibbs"},
         {"max_draws": 10**9},
     ],

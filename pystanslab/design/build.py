@@ -44,7 +44,7 @@ def build_design(
         dpar: build_fixed(part, frame, formula.variables, response.trials)
         for dpar, part in formula.dpars.items()
     }
-    require_identified(components, family, response, fixed["mu"])
+    require_identified(components, family, response, fixed)
     gaussian = family.name == "gaussian"
     residual = measure_residual(response, fixed["mu"], components) if gaussian else 1.0
     return Design(formula, family, link, frame, response, fixed, components, residual)

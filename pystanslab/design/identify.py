@@ -1,6 +1,7 @@
 """Refusing designs on which the data can say nothing about a variance."""
 
 import itertools
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -18,17 +19,21 @@ from pystanslab.design.response import Response
 from pystanslab.errors import DataError, listing
 from pystanslab.families import Family
 
+_LEAST_OWN_PART = 1e-4  # of a correlated column; with less, its correlations round to 1
 _DEPENDENT = 1e-11  # the squared sine of the angle between covariance patterns
 
 
 def require_identified(
-    components: Components, family: Family, response: Response, mean: Fixed
+    components: Components, family: Family, response: Response, fixed: Mapping[str, Fixed]
 ) -> None:
     for component in components:
-        if cause := _lone_cause(component, family, response, mean):
+        if cause := _lone_cause(component, family, response, fixed["mu"]):
             raise DataError(f"The data cannot identify the component {component.name!r}: {cause}.")
     if not all(component.is_intercept for component in components) or len(components) > 1:
-        _require_separable(components, family, response.trials)
+        # A variance of each row's own is sigma's part, or else the scale of a binary link.
+        own = np.ones((len(response.trials), int(family.name == "binomial")))
+        own = np.linalg.qr(fixed["sigma"].matrix)[0] if "sigma" in fixed else own
+        _require_separable(components, own, response.trials)
 
 
 def _lone_cause(
@@ -41,7 +46,7 @@ def _lone_cause(
         return "there is only one group"
     if touched < 2:
         return f"its column is zero in {'every row' if touched == 0 else 'all groups but one'}"
-    if sizes.max() == 1 and family.name == "gaussian":
+    if sizes.max() == 1 and family.name == "gaussian" and component.is_intercept:
         return "every group has one row, so its variance cannot be told from sigma"
     if sizes.max() == 1 and family.name == "binomial":
         return "every group has one binary observation"
@@ -53,7 +58,7 @@ def _lone_cause(
     return None
 
 
-def _require_separable(components: Components, family: Family, trials: Floats) -> None:
+def _require_separable(components: Components, by_row: Floats, trials: Floats) -> None:
     """Each variance and covariance adds a pattern to the covariance of the rows. If one pattern
     is a combination of the others, no data can tell them apart."""
     columns = _orthonormal_in_blocks(components, trials)
@@ -61,10 +66,10 @@ def _require_separable(components: Components, family: Family, trials: Floats) -
     patterns = [(each, each) for each in components] + correlated_pairs(components)
     gram = _pattern_products(patterns, columns, trials)
     names = [a.name if a is b else f"the correlations in {a.source.text}" for a, b in patterns]
-    if family.name != "poisson":  # a variance of each row's own is sigma, or the link's scale
-        own = np.array([[trials @ (columns[a] * columns[b]) for a, b in patterns]])
-        gram = np.block([[trials.sum(), own], [own.T, gram]])
-        names.insert(0, "the residual variance")
+    weighted = by_row.T * trials
+    own = np.array([weighted @ (columns[a] * columns[b]) for a, b in patterns])
+    gram = np.block([[weighted @ by_row, own.T], [own, gram]])
+    names = ["the residual variance"] * len(weighted) + names
     lengths = np.sqrt(np.maximum(np.diag(gram), 1e-20 * gram.max()))
     gram = gram / np.outer(lengths, lengths)
     for index in range(1, len(gram)):
@@ -82,10 +87,11 @@ def _orthonormal_in_blocks(components: Components, trials: Floats) -> dict[Compo
             column = columns[component]
             for earlier in block[:index] * 2:
                 column = column - columns[earlier] * (trials @ (column * columns[earlier]))
-            if (length := np.sqrt(trials @ column**2)) < 1e-10:
+            if (length := np.sqrt(trials @ column**2)) < _LEAST_OWN_PART:
                 raise DataError(
-                    f"The data cannot identify the component {component.name!r}: its column is a "
-                    f"combination of the others in {component.source.text}."
+                    f"The data cannot identify the component {component.name!r}: its column is "
+                    f"all but a combination of the others in {component.source.text}. If it is far "
+                    "from zero, as a date is, centre it."
                 )
             columns[component] = column / length
     return columns

@@ -79,12 +79,15 @@ class Density:
         ends = itertools.accumulate(sizes.values())
         return {name: slice(end - sizes[name], end) for name, end in zip(sizes, ends, strict=True)}
 
-    def check_gradient(self, point: Floats) -> None:
-        """The embedded engine can give a right value with a wrong gradient."""
+    def check_gradient(self, point: Floats, moving: int | None = None) -> None:
+        """The embedded engine can give a right value with a wrong gradient.
+
+        `moving` limits the check to the first coordinates.
+        """
         value = self.value(point)
         if not math.isfinite(value):
             return
-        direction = np.cos(np.arange(len(point)))
+        direction = np.cos(np.arange(len(point))) * (np.arange(len(point)) < (moving or len(point)))
         same_value, gradient = self.value_and_gradient(point)
         size = float(np.abs(gradient) @ np.abs(direction)) + 1
         for step in (1e-4, 1e-6, 1e-2):

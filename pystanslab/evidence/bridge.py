@@ -46,13 +46,13 @@ def bridge(posterior_ratios: Floats, proposal_ratios: Floats) -> Bridge:
         log_ml += change
         if converged := abs(change) < _TOLERANCE:
             break
-    variance = _cautious_mean((_relative(forward) - 1) ** 2) / proposal.size
+    variance = cautious_mean((_relative(forward) - 1) ** 2) / proposal.size
     # A chain that has not met the rare large terms would understate their variance, just when its
     # estimate is too high. The proposal draws reach those tails more often, so ask them too.
     at_proposal = special.log_expit(log_ml - proposal - log_balance)
     deviations = np.expm1(np.minimum(at_proposal - _log_mean(backward), 300))
     spread = max(
-        _relative(backward).var(ddof=1), _cautious_mean(_relative(proposal) * deviations**2)
+        _relative(backward).var(ddof=1), cautious_mean(_relative(proposal) * deviations**2)
     )
     from_chains = spread / ess_of_mean(_relative(backward))
     variance += from_chains
@@ -67,7 +67,7 @@ def bridge(posterior_ratios: Floats, proposal_ratios: Floats) -> Bridge:
     )
 
 
-def _cautious_mean(squares: Floats) -> float:
+def cautious_mean(squares: Floats) -> float:
     """One standard error above their mean, which a heavy tail usually leaves too low."""
     largest = max(float(squares.max()), 1e-300)
     return float(squares.mean() + largest * (squares / largest).std() / math.sqrt(squares.size))

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from pystanslab.arrays import Floats
 from pystanslab.errors import OptionError, PriorError, is_finite_number
 from pystanslab.priors.distributions import require_prob_zero, require_unit_sum
 
@@ -85,9 +84,9 @@ class Estimate:
     error: float
 
 
-def mix(estimates: Sequence[Estimate], weights: Sequence[float]) -> tuple[Estimate, Floats]:
-    """The weighted mean of independently estimated evidences, and each one's posterior share."""
+def mix(estimates: Sequence[Estimate], weights: Sequence[float]) -> Estimate:
+    """The weighted mean of independently estimated evidences."""
     logs = np.array([estimate.value for estimate in estimates]) + np.log(weights)
     shares = special.softmax(logs)
     error = np.linalg.norm(shares * [estimate.error for estimate in estimates])
-    return Estimate(float(special.logsumexp(logs)) - math.log(sum(weights)), float(error)), shares
+    return Estimate(float(special.logsumexp(logs)) - math.log(sum(weights)), float(error))

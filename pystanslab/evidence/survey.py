@@ -23,6 +23,7 @@ _DEPTH = 9.0  # a walk ends this many nats below its top
 MINOR_MODE = 15.0  # a mode this many nats lighter than the best is left out
 _COVERED = 1.0  # a peak at most this many nats above an earlier region is a part of it
 _STRIDE = 0.7  # in local SDs
+_MANY_SCALES = 6
 _OVERLAP = 0.55  # a component's SD along the ridge, in strides
 _MAX_STOPS = 60  # in each direction
 _LONG_TAIL = 3.0  # the fall in nats at three SDs; a normal falls 4.5
@@ -37,6 +38,7 @@ class Survey:
     proposal: Proposal
     covariance: Floats
     is_awkward: bool  # it has separate modes, or a coefficient with a long tail
+    regions: int
 
 
 def survey(target: ValueAndGradient, found: Sequence[Peak], log_axes: Sequence[int]) -> Survey:
@@ -64,7 +66,9 @@ def survey(target: ValueAndGradient, found: Sequence[Peak], log_axes: Sequence[i
     awkward = long_tailed or len(regions) > 1 or bool(apart.any())
     ridges, product = blend(regions, special.softmax(log_masses)), products[np.argmax(log_masses)]
     proposal = Blend((ridges, product), np.full(2, 0.5)) if product else ridges
-    return Survey(proposal, ridges.covariance, awkward)
+    return Survey(
+        proposal, ridges.covariance, awkward, int(np.sum(special.softmax(log_masses) > 1e-3))
+    )
 
 
 def _product(peak: Peak, walks: dict[int, _Walk], log_axes: Sequence[int]) -> Warped | None:
@@ -125,7 +129,7 @@ def _long_tails(target: ValueAndGradient, peak: Peak, log_axes: Sequence[int]) -
 def _walk(target: ValueAndGradient, peak: Peak, axis: int, log_axes: Sequence[int]) -> _Walk | None:
     along = peak.root @ peak.root[axis]
     tangent, sd = along / along[axis], math.sqrt(along[axis])
-    stride = _STRIDE * (min(sd, 1.0) if axis in log_axes else sd)
+    stride = _pace(log_axes) * (min(sd, 1.0) if axis in log_axes else sd)
     across = peak.root @ np.linalg.svd(peak.root[[axis]])[2][1:].T
     across[axis] = 0
     first = climb(target, peak.point, across, log_axes, tolerance=0.05, iterations=20)
@@ -143,6 +147,11 @@ def _walk(target: ValueAndGradient, peak: Peak, axis: int, log_axes: Sequence[in
     masses = np.array([stop.log_mass for stop in stops]) + np.log(moves[:, axis])
     ridge = Mixture(means, np.array(roots), special.softmax(masses))
     return ridge, float(special.logsumexp(masses))
+
+
+def _pace(log_axes: Sequence[int]) -> float:
+    """With many scales the walks serve mainly to give margins, which need fewer stops."""
+    return _STRIDE * (2 if len(log_axes) > _MANY_SCALES else 1)
 
 
 def _stops(
@@ -173,6 +182,6 @@ def _stops(
         bend = abs(rise / length - slope) / ((length + previous) / 2)
         tangent = (stop.point - last.point) / stride
         last, slope, previous = stop, rise / length, length
-        wanted = min(_STRIDE / math.sqrt(bend + 1e-12), 3 / (abs(slope) + 1e-12))
+        wanted = min(_pace(log_axes) / math.sqrt(bend + 1e-12), 3 / (abs(slope) + 1e-12))
         stride *= min(max(wanted / length, 0.5), 1.5)
     return stops

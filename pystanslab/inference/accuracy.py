@@ -67,6 +67,7 @@ class Ladder:
         """Integration is at its worst where an SD is large, so look most closely there."""
         if not draws.shape[1]:
             return draws[:1], np.ones(1)
-        ordered = draws[np.argsort(-draws[:, self.target.sd_axes].max(axis=1, initial=-np.inf))]
+        largest = draws[:, self.target.sd_axes].max(axis=1, initial=-np.inf)
+        ordered = draws[np.lexsort([-largest, -self.target.presence(draws).sum(axis=1)])]
         edges = np.unique((np.linspace(0, 1, _CHECKED_DRAWS + 1) ** 2 * len(draws)).astype(int))
         return ordered[(edges[:-1] + edges[1:]) // 2], np.diff(edges) / len(draws)

@@ -1,9 +1,10 @@
-"""Hypotheses side by side: their evidence, and what it says of each tested component."""
+"""The bridge method: each hypothesis's evidence, and what it says of each tested component."""
 
 import itertools
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -13,6 +14,7 @@ from pystanslab.engines.choose import sampling_engine
 from pystanslab.evidence.odds import Estimate, Odds, mix
 from pystanslab.inference.accuracy import Ladder
 from pystanslab.inference.explore import Exploration, explore
+from pystanslab.inference.findings import Combination, Draws, Findings, Selection, Verdict
 from pystanslab.inference.parallel import count_workers, worker_map
 from pystanslab.inference.posterior import Job, Posterior, sample_posterior
 from pystanslab.inference.settings import Settings
@@ -29,66 +31,83 @@ _LEAST_SHARE = 0.02  # so that no hypothesis has more than five times the target
 class Outcome:
     hypothesis: Hypothesis
     posteriors: tuple[Posterior, ...]  # one for each submodel
-    shares: Floats  # their posterior probabilities within the hypothesis
     evidence: Estimate
 
 
 @dataclass(frozen=True)
-class Verdict:
-    odds: Odds
-    error: float  # of the log Bayes factor
-
-
-@dataclass(frozen=True)
-class Comparison:
-    spec: Spec
-    settings: Settings
-    engine: str
+class Comparison(Findings):
     outcomes: tuple[Outcome, ...]
-
-    @property
-    def probabilities(self) -> Floats:
-        return _averaged(self.outcomes)[1]
+    method = "bridge"
 
     @property
     def posteriors(self) -> list[Posterior]:
         return [posterior for outcome in self.outcomes for posterior in outcome.posteriors]
 
     @property
-    def log_masses(self) -> Floats:
-        """Each run's log posterior probability."""
-        logs = [
-            posterior.evidence.value
-            + math.log(o.hypothesis.prior_prob * posterior.target.submodel.weight)
-            for o in self.outcomes
-            for posterior in o.posteriors
+    def problems(self) -> list[str]:
+        return [
+            f"Model {posterior.submodel}: {problem}"
+            for posterior in self.posteriors
+            for problem in posterior.diagnostics.problems
         ]
-        return special.log_softmax(logs)
 
-    def hypothesis_verdicts(self) -> list[Estimate]:
-        """The log posterior odds of each hypothesis against all the others."""
+    @property
+    def integration(self) -> str:
+        fullest = self.outcomes[-1].posteriors
+        return "; ".join(dict.fromkeys(each.diagnostics.integration for each in fullest))
+
+    def checks(self) -> dict[str, dict[str, Any]]:
+        return {
+            str(each.submodel): asdict(each.diagnostics)
+            | {"problems": " ".join(each.diagnostics.problems)}
+            for each in self.posteriors
+        }
+
+    def combinations(self) -> list[Combination]:
         found = []
         for outcome in self.outcomes:
             own, prior = outcome.evidence, outcome.hypothesis.prior_prob
             others = [each for each in self.outcomes if each is not outcome]
-            rest, rest_prior = _averaged(others)[0], sum(o.hypothesis.prior_prob for o in others)
+            rest, rest_prior = _averaged(others), sum(o.hypothesis.prior_prob for o in others)
             log_odds = own.value - rest.value + math.log(prior / rest_prior)
-            found.append(Estimate(log_odds, math.hypot(own.error, rest.error)))
+            odds = Estimate(log_odds, math.hypot(own.error, rest.error))
+            found.append(Combination(outcome.hypothesis.present, prior, own, odds))
         return found
 
-    @property
-    def problems(self) -> list[str]:
-        return [
-            f"Model {posterior.target.submodel}: {problem}"
-            for posterior in self.posteriors
-            for problem in posterior.diagnostics.problems
+    def select(self, present: Collection[str] | None, rng: np.random.Generator) -> list[Selection]:
+        """Every submodel's share is right to within one draw, and no draw is used twice."""
+        runs = [
+            (posterior.draws, _log_mass(outcome, posterior))
+            for outcome in self.outcomes
+            if present is None or set(present) == set(outcome.hypothesis.present)
+            for posterior in outcome.posteriors
         ]
+        chains, draws = self.settings.chains, self.settings.draws
+        quantiles = (np.arange(chains * draws) + 0.5) / (chains * draws)
+        sources = np.searchsorted(np.cumsum(special.softmax([mass for _, mass in runs])), quantiles)
+        sources = rng.permuted(sources.reshape(draws, chains).T, axis=1)
+        selections = []
+        for index in np.unique(sources).tolist():
+            places, source = sources == index, runs[index][0]
+            # A chain that needed more draws than were asked for is thinned.
+            order = (np.cumsum(places, axis=1) - 1)[places] * source.whole // draws
+            selections.append(Selection(places, source, (np.nonzero(places)[0], order)))
+        return selections
+
+    def weighted(self) -> list[tuple[Draws, Floats]]:
+        found = []
+        for outcome in self.outcomes:
+            for posterior in outcome.posteriors:
+                shape = posterior.draws.points.shape[:2]
+                log_weight = _log_mass(outcome, posterior) - math.log(math.prod(shape))
+                found.append((posterior.draws, np.full(shape, log_weight)))
+        return found
 
     def verdicts(self) -> dict[str, Verdict]:
         verdicts = {}
         for name, indicator in self.spec.tested.items():
             absent, present = (
-                _averaged([o for o in self.outcomes if (name in o.hypothesis.present) == side])[0]
+                _averaged([o for o in self.outcomes if (name in o.hypothesis.present) == side])
                 for side in (False, True)
             )
             odds = Odds(present.value - absent.value, indicator.prob_zero)
@@ -96,7 +115,13 @@ class Comparison:
         return verdicts
 
 
-def _averaged(outcomes: Sequence[Outcome]) -> tuple[Estimate, Floats]:
+def _log_mass(outcome: Outcome, posterior: Posterior) -> float:
+    return posterior.evidence.value + math.log(
+        outcome.hypothesis.prior_prob * posterior.submodel.weight
+    )
+
+
+def _averaged(outcomes: Sequence[Outcome]) -> Estimate:
     return mix([o.evidence for o in outcomes], [o.hypothesis.prior_prob for o in outcomes])
 
 
@@ -130,8 +155,8 @@ def compare(
     outcomes = []
     for hypothesis, own in by_hypothesis(hypotheses, posteriors):
         weights = [submodel.weight for submodel in hypothesis.submodels]
-        evidence, shares = mix([posterior.evidence for posterior in own], weights)
-        outcomes.append(Outcome(hypothesis, own, shares, evidence))
+        evidence = mix([posterior.evidence for posterior in own], weights)
+        outcomes.append(Outcome(hypothesis, own, evidence))
     return Comparison(spec, settings, engine.name, tuple(outcomes))
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,12 +11,12 @@ from pystanslab.evidence import mixing
 from pystanslab.evidence.bridge import Bridge
 from pystanslab.evidence.importance import Weighted, normalised
 from pystanslab.inference.samplers import Sampler
+from pystanslab.inference.settings import MIN_ESS
 
 MAX_RHAT = 1.01
-MIN_ESS = 400
 MAX_PARETO_K = 0.7
 # Pareto k reads the shape of a tail and not its size, so it can be high for weights that are all
-# small. It counts only once some weight is this many times the mean.
+# small. It counts only once some weight is this many times the mean, among 1,000 draws.
 HARMLESS_WEIGHT = 8
 MAX_UNVISITED_DRAWS = 12  # effective draws due to a region that the chains never entered
 MAX_NON_FINITE = 0.01  # as a share of the proposal draws
@@ -48,12 +48,13 @@ class Diagnostics:
     def shortfalls(self) -> list[str]:
         """Problems that more draws may cure."""
         more = "Raise draws and max_draws."
+        harmless = HARMLESS_WEIGHT * max(self.proposal_draws / 1000, 1) ** 0.5
         checks = (
             (self.rhat > MAX_RHAT, f"R-hat is {self.rhat:.3f}, above {MAX_RHAT}. {more}"),
             (self.ess < MIN_ESS, f"The ESS is {self.ess:.0f}, below {MIN_ESS}. {more}"),
             (not self.bridge_converged, f"The bridge did not converge. {more}"),
             (
-                self.pareto_k > MAX_PARETO_K and self.largest_weight > HARMLESS_WEIGHT,
+                self.pareto_k > MAX_PARETO_K and self.largest_weight > harmless,
                 f"The proposal's Pareto k is {self.pareto_k:.2f}, above {MAX_PARETO_K}. {_RETHINK}",
             ),
         )
@@ -88,27 +89,31 @@ class Diagnostics:
         return found
 
 
-def diagnose(
-    sampler: Sampler, proposed: Weighted, bridge: Bridge, log_axes: Sequence[int]
-) -> Diagnostics:
-    ratios = np.concatenate([sampler.offered, proposed.log_ratios])
-    ess = mixing.least_ess(sampler.points)
+def check_chains(sampler: Sampler, further_ratios: Floats | None = None) -> Diagnostics:
+    """`further_ratios` are those of proposal draws that the sampler did not make."""
+    ratios = np.concatenate([sampler.offered, [] if further_ratios is None else further_ratios])
     # NUTS does not rely on the proposal's tails, and the bridge's own terms are bounded.
     independent = sampler.name == "independence"
-    unvisited = _unvisited_mass(sampler.points, proposed, log_axes)
     return Diagnostics(
         sampler=sampler.name,
         draws=sampler.log_ratios.size,
         proposal_draws=len(ratios),
         rhat=mixing.worst_rhat(sampler.points),
-        ess=ess,
+        ess=mixing.least_ess(sampler.points),
         divergences=int(np.sum(sampler.stats.get("diverging", 0))),
         pareto_k=mixing.pareto_k(ratios) if independent else math.nan,
-        largest_weight=float(len(ratios) * normalised(ratios).max()),
+        largest_weight=float(len(ratios) * normalised(ratios).max()) if len(ratios) else math.nan,
         non_finite=int(np.sum(~np.isfinite(ratios))),
-        bridge_converged=bridge.converged,
-        missed_mass=bridge.missed_mass or unvisited * ess > MAX_UNVISITED_DRAWS,
     )
+
+
+def diagnose(
+    sampler: Sampler, proposed: Weighted, bridge: Bridge, log_axes: Sequence[int]
+) -> Diagnostics:
+    checks = check_chains(sampler, proposed.log_ratios)
+    unvisited = _unvisited_mass(sampler.points, proposed, log_axes) * checks.ess
+    missed = bridge.missed_mass or unvisited > MAX_UNVISITED_DRAWS
+    return replace(checks, bridge_converged=bridge.converged, missed_mass=missed)
 
 
 def _unvisited_mass(points: Floats, proposed: Weighted, log_axes: Sequence[int]) -> float:

@@ -5,25 +5,23 @@ import numpy as np
 from pystanslab.arrays import Floats, Ints
 from pystanslab.engines.density import Density
 from pystanslab.engines.engine import stan_seed
+from pystanslab.inference.findings import Draws
 from pystanslab.inference.marginal import with_noise
 from pystanslab.inference.mode import Mode
-from pystanslab.inference.posterior import Posterior
 from pystanslab.inference.targets import Target
 from pystanslab.integration.sampled import Sampled
 from pystanslab.progress import Progress
 
 
 def draw_effects(
-    posterior: Posterior, taken: tuple[Ints, Ints], rng: np.random.Generator, progress: Progress
+    source: Draws, taken: tuple[Ints, Ints], rng: np.random.Generator, progress: Progress
 ) -> dict[str, Floats]:
     """By component: a draw of each group's effect at these chains and draws."""
-    target, points = posterior.target, posterior.points[taken]
-    density = Density(target.effects_program(posterior.rung), progress)
+    target, points = source.target, source.points[taken]
+    density = Density(target.effects_program(source.rung), progress)
     size, scratch = density.dimension - points.shape[1], np.random.default_rng(0)
-    if posterior.noise is not None:
-        whole = (
-            np.r_[posterior.points[at], posterior.noise[at]] for at in zip(*taken, strict=True)
-        )
+    if source.noise is not None:
+        whole = (np.r_[source.points[at], source.noise[at]] for at in zip(*taken, strict=True))
     elif isinstance(target.likelihood, Sampled):
         whole = (with_noise(point, size, scratch) for point in points)
     else:

@@ -16,12 +16,12 @@ from pystanslab.inference.accuracy import Ladder
 from pystanslab.inference.settings import INTEGRATION_TOLERANCE, Settings
 from pystanslab.inference.starts import Starts
 from pystanslab.inference.targets import Target
-from pystanslab.inference.tuning import exact_target
+from pystanslab.inference.tuning import exact_target, widened
 from pystanslab.integration.laplace import Laplace
 from pystanslab.progress import Progress
 
 _RIVAL_TOLERANCE = 1.0  # enough to tell whether a mode matters
-_GUIDE_TOLERANCE = 0.05  # for an approximation that only shapes the proposal
+GUIDE_TOLERANCE = 0.05  # for an approximation that only shapes the proposal
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class Exploration:
     covariance: Floats
     pilot: Weighted  # draws from it
     is_awkward: bool  # for NUTS
+    regions: int  # separate modes that matter
     modes_listed: bool  # the search for modes ran out of places to look, not of effort
 
 
@@ -44,9 +45,11 @@ def explore(
     ladder = Ladder(target, progress)
     if not isinstance(target.likelihood, Laplace):
         return explore_ladder(ladder, 0, settings.integration_tolerance, rng)
-    guide = explore_ladder(ladder, 0, _GUIDE_TOLERANCE, rng, refits=0)
+    guide = explore_ladder(ladder, 0, GUIDE_TOLERANCE, rng, refits=0)
     draws = guide.pilot.resample(1000, rng).points
-    tuned = exact_target(target, guide.rung, draws, rng, progress, for_nuts=settings.needs_nuts)
+    tuned = exact_target(
+        target, guide.rung, draws, widened(draws), rng, progress, for_nuts=settings.needs_nuts
+    )
     ladder = Ladder(tuned.target, progress)
     proposal, pilot = tune(
         ladder.marginal(0).values, guide.proposal, rng, ceiling=math.exp(-tuned.noise_variance)
@@ -89,6 +92,7 @@ def explore_ladder(
                 surveyed.covariance,
                 pilot,
                 surveyed.is_awkward,
+                surveyed.regions,
                 search.complete,
             )
         rung = needed
@@ -101,7 +105,7 @@ def portable(target: Target, progress: Progress) -> tuple[Target, int]:
         return target, 0
     if not target.transform.dimension:
         return target, ladder.sufficient_rung(0, np.empty((1, 0)), INTEGRATION_TOLERANCE)
-    tolerance = _GUIDE_TOLERANCE if isinstance(likelihood, Laplace) else INTEGRATION_TOLERANCE
+    tolerance = GUIDE_TOLERANCE if isinstance(likelihood, Laplace) else INTEGRATION_TOLERANCE
     rung = explore_ladder(ladder, 0, tolerance, np.random.default_rng(1), refits=0).rung
     return target.exact(rung), rung
 

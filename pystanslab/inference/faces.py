@@ -25,7 +25,11 @@ class Faces:
 
     def held(self, point: Floats) -> list[str]:
         """The scales that lie at an edge."""
-        return [name for name, axis in self.axis.items() if abs(point[axis]) >= EDGE]
+        return [
+            name
+            for name, axis in self.axis.items()
+            if np.clip(point[axis], -EDGE, EDGE) in self._scales[name].edges
+        ]
 
     def zeros(self, point: Floats) -> list[str]:
         return [
@@ -54,6 +58,9 @@ class Faces:
 
     def tidied(self, point: Floats) -> Floats:
         """The same covariances in their plainest coordinates."""
+        point = point.copy()
+        for name in self.held(point):
+            point[self.axis[name]] = np.clip(point[self.axis[name]], -EDGE, EDGE)
         correlations, zeros = self._target.parameters.correlations, self.zeros(point)
         if not correlations:
             return point

@@ -22,17 +22,20 @@ class Marginal:
 
     def values(self, points: Floats) -> Floats:
         if not self.noise_size:
-            return self.density.values(points)
+            return np.array([self.joint(point) for point in points])
         rng = np.random.default_rng(0)
         return np.array([self._value(with_noise(point, self.noise_size, rng)) for point in points])
 
     def values_given_noise(self, points: Floats) -> Floats:
         return np.array([self._value(point) for point in points])
 
+    def joint(self, point: Floats) -> float:
+        return self.density.value(point)
+
     def _value(self, point: Floats) -> float:
         noise = point[self.dimension :]
         squares = float(noise @ noise)
-        return self.density.value(point) + (squares + len(noise) * math.log(2 * math.pi)) / 2
+        return self.joint(point) + (squares + len(noise) * math.log(2 * math.pi)) / 2
 
 
 def with_noise(point: Floats, size: int, scratch: np.random.Generator) -> Floats:

@@ -142,6 +142,8 @@ class _Ascent:
         return peak
 
     def _edge_as_good(self, peak: Peak) -> Floats | None:
+        if any(peak.root[self.faces.axis[name]].any() for name in self.faces.held(peak.point)):
+            return self.faces.tidied(peak.point)  # it has run past an edge
         for name, edge in self.faces.edges(peak.point):
             if peak.point[self.faces.axis[name]] * np.sign(edge) > _PLATEAU:
                 on_edge = self.faces.moved(peak.point, name, edge)

@@ -20,8 +20,8 @@ _GRADIENT_COST = 2
 class Sampler(ABC):
     name: str
 
-    def __init__(self, density: Marginal, proposal: Proposal, chains: int) -> None:
-        self.density, self.proposal = density, proposal
+    def __init__(self, density: Marginal, proposal: Proposal, chains: int, keep_noise: int) -> None:
+        self.density, self.proposal, self.keep_noise = density, proposal, keep_noise
         self.points = np.empty((chains, 0, density.dimension))
         self.log_ratios = np.empty((chains, 0))  # of the posterior to the proposal
         self.stats: dict[str, Floats] = {}
@@ -50,8 +50,10 @@ class IndependenceSampler(Sampler):
 
     name = "independence"
 
-    def __init__(self, density: Marginal, proposal: Proposal, starts: Weighted) -> None:
-        super().__init__(density, proposal, len(starts.points))
+    def __init__(
+        self, density: Marginal, proposal: Proposal, starts: Weighted, keep_noise: int
+    ) -> None:
+        super().__init__(density, proposal, len(starts.points), keep_noise)
         self._current = starts
 
     @property
@@ -78,9 +80,10 @@ class NutsSampler(Sampler):
         nuts: Nuts,
         state: NutsState,
         cost: int,
+        keep_noise: int,
         progress: Progress,
     ) -> None:
-        super().__init__(density, proposal, len(state.points))
+        super().__init__(density, proposal, len(state.points), keep_noise)
         self._nuts, self._state, self._progress = nuts, state, progress
         self._piece = max(_TERMS_IN_A_PIECE // (cost + 1000), 20)
 
@@ -98,18 +101,18 @@ class NutsSampler(Sampler):
             self.proposal = Blend((refitted, self.proposal), np.array([0.7, 0.3]))
 
     def extend(self, draws: int, rng: np.random.Generator) -> None:
-        size, noises = self.density.dimension, []
-        keeps_noise = self.density.noise_size and self.noise is None
+        size = self.density.dimension
         for run in self._advance(draws, rng):
             whole = np.concatenate(run.points)
             points, values = whole[:, :size], self.density.values_given_noise(whole)
             self._record(
                 Weighted(points, values, values - self.proposal.log_density(points)), run.stats
             )
-            if keeps_noise:
-                noises.append(run.points[:, :, size:])
-        if keeps_noise:
-            self.noise = np.hstack(noises)
+            if self.density.noise_size:
+                kept = run.points[:, :0, size:] if self.noise is None else self.noise
+                self.noise = np.hstack(
+                    [kept, run.points[:, : self.keep_noise - kept.shape[1], size:]]
+                )
 
     def _advance(self, draws: int, rng: np.random.Generator) -> Iterator[NutsRun]:
         for done in range(0, draws, self._piece):

@@ -2,12 +2,13 @@
 
 import math
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pystanslab.errors import OptionError, is_finite_number, require_choice, require_integer
 
 SAMPLERS = ("auto", "nuts", "independence")
 MAX_TOTAL_DRAWS = 10_000_000
+MIN_ESS = 400
 INTEGRATION_TOLERANCE = 0.001
 
 
@@ -39,6 +40,22 @@ class Settings:
         target = self.target_mcse
         if target is not None and not (is_finite_number(target) and target > 0):
             raise OptionError(f"target_mcse must be a positive number, not {target!r}.")
+
+    def with_room_to_thin(self) -> "Settings":
+        """Longer chains, thinned, can mend a check unless too few draws are to be kept."""
+        if self.chains * self.draws < 2 * MIN_ESS:
+            return self
+        return replace(self, max_draws=min(self.patience, MAX_TOTAL_DRAWS // self.chains))
+
+    @property
+    def is_too_short(self) -> bool:
+        """No sampler could pass its checks within this budget."""
+        return self.chains * self.max_draws < MIN_ESS
+
+    @property
+    def patience(self) -> int:
+        """The draws a chain after which a sampler that keeps failing a check is given up."""
+        return 16 * max(self.draws, 500)
 
     @property
     def needs_nuts(self) -> bool:

@@ -11,15 +11,16 @@ models can have several gets its own starting point:
 - the prior on a scale has its own peak, far from the likelihood's.
 """
 
+import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 
 from pystanslab.arrays import Bools, Floats
 from pystanslab.design.absorb import GroupFit, absorb, group_fits
+from pystanslab.design.components import Components, by_grouping
 from pystanslab.evidence.newton import Peak
 from pystanslab.inference.targets import Target
 from pystanslab.priors.distributions import Cauchy, Positive, RealLine, StudentT
@@ -28,9 +29,9 @@ from pystanslab.program import regression
 MAX_FURTHER_CLIMBS = 300
 _MAX_SIGMA_STRATA = 40
 _TENSION = 2.5  # nats of prior density that a coefficient would gain by leaving the data
+_MAX_FOR_EVERY_SUBSET, _CONFLICT = 6, 5.0
 _RIDGE = 1e-3  # keeps a trace of the group means, for what does not vary within groups
 
-_Part = TypeVar("_Part")
 Priors = dict[str, dict[int, RealLine]]  # by dpar and column
 
 
@@ -104,13 +105,9 @@ class Starts:
             if isinstance(scale.prior.dist, Positive):
                 typical = scale.position(scale.prior.dist.log_typical)
                 yield self._target.place({scale.parameter: typical}, usual)
-        if len(self._components) > 1:
-            for subset in _singles_and_rests(self._components):
-                view = _View(views[0].reduced, group_fits(subset, self._weights, _RIDGE))
-                yield self._from_fit(view, self._priors)[0]
         if self._components and "sigma" not in self._spec.design.fixed:
             # Working responses are bounded, so they understate a large tau.
-            yield self._from_fit(self._views[-1], self._priors, inflation=8)[0]
+            yield self._from_fit(self._views[1], self._priors, inflation=8)[0]
 
     def _neighbours(self, point: Floats) -> Iterator[Floats]:
         """Move one contested coefficient from the data to its prior, or back."""
@@ -143,14 +140,26 @@ class Starts:
                         yield dpar, column, estimate
 
     def _reductions(self, weights: Floats) -> list[_View]:
-        """Least squares on the rows as they are, and then on contrasts within groups."""
-        everything = group_fits(self._components, weights, _RIDGE)
-        views = [_View(regression.reduce(self._columns, weights), everything)]
-        subsets = _singles_and_rests(everything) if len(everything) > 1 else []
-        for groups in [*map(list, subsets), everything] if everything else []:
-            within = absorb(groups, self._columns).left_over
-            views.append(_View(regression.reduce(within, weights), groups))
-        return views
+        """Least squares on the rows as they are, and then with some components' effects free."""
+        components = self._components
+
+        def view(free: Components) -> _View:
+            groups = group_fits(free, weights, _RIDGE)
+            return _View(
+                regression.reduce(absorb(groups, self._columns).left_over, weights), groups
+            )
+
+        pooled = regression.reduce(self._columns, weights)
+        if not components:
+            return [_View(pooled, [])]
+        parts = [*((each,) for each in components), *by_grouping(components).values()]
+        rests = [tuple(each for each in components if each not in part) for part in parts]
+        views = {free: view(free) for free in dict.fromkeys([components, *parts, *rests]) if free}
+        if len(components) <= _MAX_FOR_EVERY_SUBSET and _conflict(pooled, views.values()):
+            for size in range(2, len(components)):
+                subsets = itertools.combinations(components, size)
+                views |= {free: view(free) for free in subsets if free not in views}
+        return [_View(pooled, views[components].groups), *views.values()]
 
     def _sigma_strata(self) -> list[Bools]:
         """Sets of rows that can have a small sigma while the rest have a large one."""
@@ -216,10 +225,10 @@ class Starts:
         return regression.solve(regression.reduce(columns, np.ones(len(columns))), priors)[0]
 
 
-def _singles_and_rests(parts: Sequence[_Part]) -> list[tuple[_Part, ...]]:
-    """Each one alone, and all but each one."""
-    rests = [tuple(other for other in parts if other is not part) for part in parts]
-    return list(dict.fromkeys([*((part,) for part in parts), *rests]))
+def _conflict(pooled: Floats, views: Iterable[_View]) -> bool:
+    """Whether freeing some effects moves the coefficients far, in the pooled fit's own errors."""
+    moves = (pooled @ np.append(regression.solve(view.reduced, {})[0], -1) for view in views)
+    return any(np.linalg.norm(move) > _CONFLICT for move in moves)
 
 
 def _rms(values: Floats) -> float:

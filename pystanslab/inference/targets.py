@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pystanslab.arrays import Floats
+from pystanslab.arrays import Bools, Floats
 from pystanslab.integration.choose import choose_likelihood
 from pystanslab.integration.laplace import NEWTON_STEPS, Laplace
 from pystanslab.integration.likelihood import Likelihood
 from pystanslab.integration.sampled import Sampled
 from pystanslab.program.coordinates import choose_coordinates
-from pystanslab.program.fragments import Program, render
+from pystanslab.program.fragments import Fragments, Program, render
 from pystanslab.program.parameters import Parameters, parameters_of
 from pystanslab.spec.hypotheses import Submodel
 from pystanslab.spec.resolve import Spec
@@ -25,13 +25,26 @@ class Target:
     likelihood: Likelihood
     for_mode: bool
 
+    def fragments(self, rung: int) -> Fragments:
+        prior = self.parameters.penalty() if self.for_mode else self.parameters.prior()
+        return self.parameters.declarations() + prior + self.likelihood.fragments(rung)
+
     def program(self, rung: int) -> Program:
-        if self.for_mode:
-            prior, claim = self.parameters.penalty(), "is minus the fit's objective"
-        else:
-            prior, claim = self.parameters.prior(), "integrates to the marginal likelihood"
-        fragments = self.parameters.declarations() + prior + self.likelihood.fragments(rung)
-        return render(fragments, f"The target {claim}.")
+        claim = (
+            "is minus the fit's objective"
+            if self.for_mode
+            else "integrates to the marginal likelihood"
+        )
+        return render(self.fragments(rung), f"The target {claim}.")
+
+    def presence(self, points: Floats) -> Bools:
+        """For each point, which of the design's components it has."""
+        scales, components = self.parameters.scales, self.parameters.spec.design.components
+        found = np.zeros((len(points), len(components)), dtype=bool)
+        for column, name in enumerate(each.name for each in components):
+            if name in scales:
+                found[:, column] = (points[:, self.axes([scales[name].switch])] > 0.5).all(axis=1)
+        return found
 
     def exact(self, rung: int) -> "Target":
         """With the group effects sampled, if they could only be integrated approximately."""
@@ -95,3 +108,8 @@ def build_targets(
             parameters = replace(parameters, placeholder=True)
         targets.append(Target(submodel, parameters, likelihood, for_mode))
     return targets
+
+
+def switchable(full: Target, submodel: Submodel) -> Target:
+    """The target with every component, set to stand for a submodel by its last parameters."""
+    return replace(full, parameters=full.parameters.switched_to(submodel))

@@ -37,12 +37,13 @@ def exact_target(
     target: Target,
     rung: int,
     draws: Floats,
+    probes: Floats,
     rng: np.random.Generator,
     progress: Progress,
     *,
     for_nuts: bool,
 ) -> Tuned:
-    """`draws` are from the approximate posterior."""
+    """`draws` are from the approximate posterior, and the noise is judged at `probes`."""
     assert isinstance(target.likelihood, Laplace)
     moving, steps = target.likelihood.newton, NEWTON_STEPS[rung]
     # Parabolas that stay put need one elimination, and do well if the parameters vary little.
@@ -50,23 +51,26 @@ def exact_target(
     if fixed := _averaged(target, moving, steps, draws, rng, progress):
         options += [Sampled(fixed, 0, pairs) for pairs in _PAIRS]
     affordable = [each for each in options if each.pairs == 1 or each.memory(0) < _MOST_BYTES]
-    # Noise that is heavy only in the posterior's tails still makes the weights wild.
-    draws = draws + (_WIDENING - 1) * (draws - draws.mean(axis=0))
     best, least_work, stretches = None, math.inf, {}
     for option in sorted(affordable, key=lambda each: each.cost(0)):
         if option.cost(0) * _evaluations(0, for_nuts) >= least_work:
             break
         if option.steps not in stretches:
             stretches[option.steps] = _stretch(
-                target, replace(option, pairs=1), draws, rng, progress
+                target, replace(option, pairs=1), probes, rng, progress
             )
         candidate = replace(target, likelihood=replace(option, stretch=stretches[option.steps]))
-        variance = _noise_variance(candidate, draws[:_PROBED_POINTS], rng, progress)
+        variance = _noise_variance(candidate, probes[:_PROBED_POINTS], rng, progress)
         work = option.cost(0) * _evaluations(variance, for_nuts)
         if best is None or work < least_work:
             best, least_work = Tuned(candidate, variance), work
     assert best is not None
     return best
+
+
+def widened(draws: Floats) -> Floats:
+    """Noise that is heavy only in the posterior's tails still makes the weights wild."""
+    return draws + (_WIDENING - 1) * (draws - draws.mean(axis=0))
 
 
 def _evaluations(variance: float, for_nuts: bool) -> float:

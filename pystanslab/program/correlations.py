@@ -1,5 +1,6 @@
 """Stan statements for the correlation matrix of one random term."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar
@@ -7,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 from scipy import special
 
-from pystanslab.arrays import Floats, Ints
+from pystanslab.arrays import Bools, Floats, Ints
 from pystanslab.priors.distributions import LKJ
 from pystanslab.program.fragments import Datum, Fragments, Parameter
 
@@ -19,6 +20,7 @@ class Correlation(ABC):
     name: str
     components: tuple[str, ...]
     prior: LKJ | None
+    absent: tuple[str, ...] = ()  # components that are switched off, with coordinates of 0
     function: ClassVar[str]
 
     @property
@@ -52,6 +54,7 @@ class Correlation(ABC):
         size, count, matrix = self.size, len(self.entries[0]), f"matrix[{self.size}, {self.size}]"
         return Fragments(
             functions=(self.function,),
+            data=self._constants(),
             parameters=(
                 Parameter(self.parameter, f"coordinates of {self.name}", count, str(count)),
             ),
@@ -61,18 +64,29 @@ class Correlation(ABC):
             ),
         )
 
+    @property
+    def _exponents(self) -> tuple[Bools, Floats]:
+        """Which coordinates are in use, and for each, (components after its column - 1) / 2."""
+        kept, (rows, columns) = ~np.isin(self.components, self.absent), self.entries
+        used = kept[rows] & kept[columns]
+        return used, used * (kept.sum() - np.cumsum(kept)[columns] - 1) / 2
+
+    def _constants(self) -> tuple[Datum, ...]:
+        if self.prior is None:
+            return ()
+        # Under LKJ the partial correlations are independent, each a beta stretched over (-1, 1).
+        used, exponents = self._exponents
+        shapes = self.prior.eta + exponents[used]
+        volume = float(np.sum((2 * shapes - 1) * np.log(2) + special.betaln(shapes, shapes)))
+        volume += np.sum(~used) * math.log(2 / math.pi) / 2  # cancels their part of the Jacobian
+        return (Datum("real", f"{self.name}_log_volume", volume, "normalises its prior", True),)
+
     def density(self) -> Fragments:
         if self.prior is None:
             return Fragments()
-        name, after = self.name, self.size - 1 - self.entries[1]
-        # Under LKJ the partial correlations are independent, each a beta stretched over (-1, 1).
-        shapes = self.prior.eta + (after - 1) / 2
-        volume = float(np.sum((2 * shapes - 1) * np.log(2) + special.betaln(shapes, shapes)))
+        name = self.name
         return Fragments(
-            data=(
-                Datum("real<lower=0>", f"{name}_eta", self.prior.eta, "of its LKJ prior"),
-                Datum("real", f"{name}_log_volume", volume, "normalises that prior"),
-            ),
+            data=(Datum("real<lower=0>", f"{name}_eta", self.prior.eta, "of its LKJ prior"),),
             model=(
                 f"target += ({name}_eta - 1) * sum(log(square(diagonal({self.root})) + 1e-300))\n"
                 f"          - {name}_log_volume;  // LKJ",
@@ -89,11 +103,14 @@ class PartialCorrelations(Correlation):
         remaining = np.sqrt(np.cumsum(root[:, ::-1] ** 2, axis=1)[:, ::-1])
         return np.sqrt(2) * special.erfinv(root[self.entries] / remaining[self.entries])
 
+    def _constants(self) -> tuple[Datum, ...]:
+        values, comment = self._exponents[1], "(components after each one's column - 1) / 2"
+        powers = Datum(f"vector[{len(values)}]", f"{self.name}_powers", values, comment, True)
+        return (*super()._constants(), powers)
+
     def jacobian(self) -> Fragments:
         w, powers = self.parameter, f"{self.name}_powers"
-        values = (self.size - 2 - self.entries[1]) / 2
         return Fragments(
-            data=(Datum(f"vector[{len(values)}]", powers, values, "(size - 1 - column) / 2"),),
             model=(
                 f"target += std_normal_lpdf({w}) + rows({w}) * log(2)\n"
                 f"          + dot_product({powers}, log(unexplained({w})));  // Jacobian",

@@ -21,6 +21,7 @@ class Datum:
     name: str
     value: Any
     comment: str
+    is_setting: bool = False  # it differs between the hypotheses that one program stands for
 
 
 @dataclass(frozen=True)

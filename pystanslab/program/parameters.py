@@ -1,7 +1,10 @@
 """A submodel's parameters and priors: all of a program but its likelihood."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import numpy as np
+
+from pystanslab.arrays import Bools, Floats
 from pystanslab.design.components import Components, correlated_blocks
 from pystanslab.priors.distributions import Normal, RealLine, Ridge
 from pystanslab.program import coefficient_priors
@@ -12,6 +15,8 @@ from pystanslab.program.scales import Scale
 from pystanslab.spec.defaults import DEFAULT_CORRELATION_PRIOR
 from pystanslab.spec.hypotheses import Submodel
 from pystanslab.spec.resolve import Spec
+
+_PLACEHOLDER = ()
 
 
 @dataclass(frozen=True)
@@ -37,8 +42,62 @@ class Parameters:
     scales: dict[str, Scale]  # by dpar or component
     correlations: tuple[Correlation, ...]
     placeholder: bool = False  # a parameter that does nothing, for a sampler that must have one
+    is_switchable: bool = False  # the settings are then parameters too, after the others
 
     def declarations(self) -> Fragments:
+        fragments = self._declarations()
+        if not self.is_switchable:
+            return fragments
+        settings = tuple(
+            Parameter(each.name, each.comment, size if np.ndim(each.value) else None, str(size))
+            for each in fragments.data
+            if each.is_setting and (size := np.size(each.value))
+        )
+        data = tuple(each for each in fragments.data if not each.is_setting)
+        return replace(fragments, data=data, parameters=fragments.parameters + settings)
+
+    def settings(self) -> Floats:
+        return np.hstack([each.value for each in self._declarations().data if each.is_setting])
+
+    def switched_to(self, submodel: Submodel) -> "Parameters":
+        """From the parameters of the model with every component."""
+        tested = {name for each in self.spec.tested.values() for name in each.components}
+        absent = tuple(tested.difference(submodel.components))
+        scales = {
+            name: replace(
+                each,
+                on=name not in absent if name in tested else None,
+                pinned=submodel.pinned.get(name, each.pinned),
+            )
+            for name, each in self.scales.items()
+        }
+        correlations = tuple(replace(each, absent=absent) for each in self.correlations)
+        placeholder = not set(self._labels()) - {_PLACEHOLDER}
+        return Parameters(self.spec, self.coordinates, scales, correlations, placeholder, True)
+
+    def embed(
+        self, reduced: "Parameters", points: Floats, rng: np.random.Generator
+    ) -> tuple[Bools, Floats]:
+        """Which coordinates a submodel has, and its points in these coordinates."""
+        columns = dict(zip(reduced._labels(), points.T, strict=True))
+        columns[_PLACEHOLDER] = rng.standard_normal(len(points))
+        embedded = [columns.get(label, np.zeros(len(points))) for label in self._labels()]
+        return np.array([label in columns for label in self._labels()]), np.column_stack(embedded)
+
+    def _labels(self) -> list[tuple[object, ...]]:
+        """What each coordinate stands for, in terms that do not depend on the submodel."""
+        labels: list[tuple[object, ...]] = [
+            (dpar, column) for dpar, each in self.coordinates.items() for column in range(each.size)
+        ]
+        labels += [_PLACEHOLDER] * self.placeholder
+        labels += [(name,) for name, each in self.scales.items() if each.pinned is None]
+        for each in self.correlations:
+            labels += [
+                (each.components[i], each.components[j]) for i, j in zip(*each.entries, strict=True)
+            ]
+        return labels
+
+    def _declarations(self) -> Fragments:
         fragments = sum((each.declaration() for each in self.coordinates.values()), Fragments())
         if self.placeholder:
             fragments += Fragments(parameters=(Parameter("placeholder", "integrates to 1"),))

@@ -25,6 +25,11 @@ class Scale:
     prior: ScalePrior
     unit: float
     pinned: float | None = None  # x, at one point of a Discrete prior
+    on: bool | None = None  # where a switch can make it zero
+
+    @property
+    def switch(self) -> str:
+        return f"on_{self.name}"
 
     @property
     def parameter(self) -> str:
@@ -56,14 +61,23 @@ class Scale:
         return w <= -EDGE and not (isinstance(dist, Uniform) and dist.lower > 0)
 
     def declaration(self) -> Fragments:
+        switch = Datum("real", self.switch, float(bool(self.on)), f"0 makes {self.name} zero", True)
+        return Fragments(data=(switch,) * (self.on is not None)) + self._definition()
+
+    def _gated(self, term: str) -> str:
+        return term if self.on is None else f"{self.switch} * ({term})"
+
+    def _definition(self) -> Fragments:
         name, w, dist = self.name, self.parameter, self.prior.dist
         x, log_x = f"x_{name}", f"log_x_{name}"
         root = x if self.prior.power == 1 else f"exp({log_x} / 2)"
-        value = f"real {name} = {'sigma * ' * self.prior.relative}{root};"
+        value = f"real {name} = {self._gated('sigma * ' * self.prior.relative + root)};"
         meaning = f"{name} / sigma" if self.prior.relative else name
         meaning = meaning if self.prior.power == 1 else f"({meaning})^2"
         if self.pinned is not None:
-            point = Datum("real<lower=0>", x, self.pinned, f"{meaning}: a point of a finite prior")
+            point = Datum(
+                "real<lower=0>", x, self.pinned, f"{meaning}: a point of a finite prior", True
+            )
             return Fragments(data=(point,), transformed=(f"real {log_x} = log({x});", value))
         note = f"  // {meaning}, which the prior describes"
         if isinstance(dist, Uniform):
@@ -96,7 +110,7 @@ class Scale:
             return Fragments()
         arguments = {argument: f"{name}_prior_{argument}" for argument in dist.arguments}
         density = dist.stan.format(x=f"x_{name}", log_x=f"log_x_{name}", **arguments)
-        statement = f"target += {density};  // {type(dist).__name__}"
+        statement = f"target += {self._gated(density)};  // {type(dist).__name__}"
         return Fragments(model=(statement.replace("\n", "\n" + " " * 10),))
 
     def jacobian(self) -> Fragments:
@@ -108,7 +122,7 @@ class Scale:
             term = f"log({width}) + log_inv_logit({w}) + log1m_inv_logit({w})"
         else:
             term = f"log_x_{name}" + " + log(2)" * (self.prior.power == 2)
-        return Fragments(model=(f"target += {term};  // Jacobian",))
+        return Fragments(model=(f"target += {self._gated(term)};  // Jacobian",))
 
     def _arguments(self, dist: Positive) -> tuple[Datum, ...]:
         comment = f"of its {type(dist).__name__} prior"

@@ -1,6 +1,7 @@
 """Posterior draws as an ArviZ DataTree."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,9 +10,8 @@ from pystanslab.arrays import Floats, Ints
 from pystanslab.design.build import Design
 from pystanslab.design.components import Component
 from pystanslab.errors import OptionError, require_switch
-from pystanslab.inference.comparison import Comparison
 from pystanslab.inference.effects import draw_effects
-from pystanslab.inference.posterior import Posterior
+from pystanslab.inference.findings import Draws, Findings
 from pystanslab.progress import Progress
 from pystanslab.report.quantities import labels_of, quantities
 
@@ -32,39 +32,30 @@ def require_room_for_effects(design: Design, draws: int, group_effects: bool) ->
 
 
 def build_datatree(
-    comparison: Comparison,
-    parts: Sequence[tuple[Posterior, float]],
-    progress: Progress,
-    *,
-    group_effects: bool,
-    indicators: bool,
+    findings: Findings, present: Collection[str] | None, progress: Progress, *, group_effects: bool
 ) -> "DataTree":
-    """Draws from the submodels, each in proportion to its weight."""
+    """The draws of one hypothesis or, with None, of all of them with their indicators."""
     from arviz_base import from_dict  # slow to import
 
-    rng = np.random.default_rng([comparison.settings.seed, 1])
-    sources = _allocate(parts, rng)
-    design = comparison.spec.design
-    require_room_for_effects(design, sources.size, group_effects)
-    coords, dims = _layout(comparison, group_effects=group_effects, indicators=indicators)
+    rng = np.random.default_rng([findings.settings.seed, 1])
+    selections, design = findings.select(present, rng), findings.spec.design
+    shape = selections[0].places.shape
+    require_room_for_effects(design, math.prod(shape), group_effects)
+    coords, dims = _layout(findings, group_effects=group_effects, indicators=present is None)
     draws = {
-        name: np.zeros((*sources.shape, *(len(coords[dim]) for dim in own)))
-        for name, own in dims.items()
+        name: np.zeros((*shape, *(len(coords[dim]) for dim in own))) for name, own in dims.items()
     }
-    used = [(sources == index, parts[index][0]) for index in np.unique(sources).tolist()]
-    shared = set.intersection(*(set(posterior.stats) for _, posterior in used))
-    if len(used) > 1:  # these compare only within one model
+    shared = set.intersection(*(set(each.source.stats) for each in selections))
+    if len(selections) > 1:  # these compare only within one model
         shared -= {"lp", "energy"}
-    stats = {name: np.zeros(sources.shape) for name in sorted(shared)}
+    stats = {name: np.zeros(shape) for name in sorted(shared)}
     progress.stage("group effects")
-    for places, posterior in used:
-        # Each chain takes that submodel's draws in their own order, so none is used twice.
-        taken = np.nonzero(places)[0], (np.cumsum(places, axis=1) - 1)[places]
-        found = _outputs(posterior, taken, group_effects, rng, progress)
+    for each in selections:
+        found = _outputs(each.source, each.taken, group_effects, rng, progress)
         for name in found.keys() & draws.keys():
-            draws[name][places] = found[name].reshape(-1, *draws[name].shape[2:])
+            draws[name][each.places] = found[name].reshape(-1, *draws[name].shape[2:])
         for name, values in stats.items():
-            values[places] = posterior.stats[name][taken]
+            values[each.places] = each.source.stats[name][each.taken]
     groups_of_tree = {
         "posterior": {name: _typed(name, values) for name, values in draws.items()},
         "sample_stats": {name: _typed(name, values) for name, values in stats.items()},
@@ -77,20 +68,11 @@ def build_datatree(
     )
     tree.attrs.update(
         formula=design.formula.text,
-        engine=comparison.engine,
-        seed=str(comparison.settings.seed),
-        reliable=int(not comparison.problems),
+        engine=findings.engine,
+        seed=str(findings.settings.seed),
+        reliable=int(not findings.problems),
     )
     return tree
-
-
-def _allocate(parts: Sequence[tuple[Posterior, float]], rng: np.random.Generator) -> Ints:
-    """The submodel of each chain and draw; every share is right to within one draw."""
-    chains = parts[0][0].points.shape[0]
-    draws = min(posterior.whole_draws for posterior, _ in parts)
-    quantiles = (np.arange(chains * draws) + 0.5) / (chains * draws)
-    sources = np.searchsorted(np.cumsum([weight for _, weight in parts]), quantiles)
-    return rng.permuted(sources.reshape(draws, chains).T, axis=1)
 
 
 def _effect_name(component: Component) -> str:
@@ -99,12 +81,12 @@ def _effect_name(component: Component) -> str:
 
 
 def _layout(
-    comparison: Comparison, *, group_effects: bool, indicators: bool
+    findings: Findings, *, group_effects: bool, indicators: bool
 ) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
-    design = comparison.spec.design
+    design = findings.spec.design
     labelled = labels_of(design)
     if indicators:
-        labelled["included"] = "tested", list(comparison.spec.tested)
+        labelled["included"] = "tested", list(findings.spec.tested)
     for component in design.components if group_effects else ():
         dim = f"{component.grouping.name.replace('/', '_')}_level"
         labelled[_effect_name(component)] = dim, component.grouping.labels
@@ -115,20 +97,20 @@ def _layout(
 
 
 def _outputs(
-    posterior: Posterior,
+    source: Draws,
     taken: tuple[Ints, Ints],
     group_effects: bool,
     rng: np.random.Generator,
     progress: Progress,
 ) -> dict[str, Floats]:
     """Effects that a submodel lacks are left out, and so stay exactly zero."""
-    target = posterior.target
+    target, points = source.target, source.points[taken]
     spec, present = target.parameters.spec, target.submodel.components
-    found = quantities(target, posterior.points[taken], progress)
-    included = [each.components[0] in present for each in spec.tested.values()]
-    found["included"] = np.tile(included, (len(taken[0]), 1))
+    found, names = quantities(target, points, progress), [c.name for c in spec.design.components]
+    firsts = [names.index(each.components[0]) for each in spec.tested.values()]
+    found["included"] = target.presence(points)[:, firsts].astype(float)
     if group_effects and present:
-        effects = draw_effects(posterior, taken, rng, progress)
+        effects = draw_effects(source, taken, rng, progress)
         found |= {_effect_name(c): effects[c.name] for c in spec.design.components_among(present)}
     return found
 

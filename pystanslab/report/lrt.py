@@ -71,7 +71,7 @@ def _require_nested(null: Design, full: Design) -> None:
     if extra:
         raise OptionError(
             f"The fits are not nested: the null fit has {listing(extra)}, which the full fit "
-            "cannot reproduce. The order is lrt(null_fit, full_fit)."
+            "lacks as a term of its own. The order is lrt(null_fit, full_fit)."
         )
 
 

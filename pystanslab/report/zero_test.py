@@ -2,18 +2,18 @@
 
 import functools
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import pandas as pd
 from scipy import special
 
 from pystanslab.errors import one_or_many, require_level
-from pystanslab.inference.comparison import Comparison
+from pystanslab.inference.findings import Findings
 from pystanslab.progress import working
 from pystanslab.report.averages import estimates_table
 from pystanslab.report.datatree import build_datatree
-from pystanslab.report.zero_text import describe, integration_of
+from pystanslab.report.zero_text import describe
 from pystanslab.spec.select import find_component_name
 
 if TYPE_CHECKING:
@@ -24,22 +24,26 @@ if TYPE_CHECKING:
 class ZeroTest:
     """The evidence that variance components are exactly zero. Print it for the whole story."""
 
-    _comparison: Comparison
+    _findings: Findings
     _show_progress: bool
 
     @property
     def reliable(self) -> bool:
         """Whether every figure can be trusted as labelled; `diagnostics` has the evidence."""
-        return not self._comparison.problems
+        return not self._findings.problems
+
+    @property
+    def method(self) -> str:
+        return self._findings.method
 
     @property
     def engine(self) -> str:
-        return self._comparison.engine
+        return self._findings.engine
 
     @property
     def seed(self) -> int:
         """The seed given or chosen, which repeats this result."""
-        return self._comparison.settings.seed
+        return self._findings.settings.seed
 
     def summary(self) -> pd.DataFrame:
         """A row for each tested component."""
@@ -53,31 +57,27 @@ class ZeroTest:
                 "log_bf10": verdict.odds.log_bf10,
                 "log_bf10_mcse": verdict.error,
                 "bf10": verdict.odds.bf10,
-                "is_bound": False,
+                "is_bound": verdict.is_bound,
             }
-            for name, verdict in self._comparison.verdicts().items()
+            for name, verdict in self._findings.verdicts().items()
         }
         return pd.DataFrame.from_dict(rows, orient="index").rename_axis("component")
 
     @property
     def hypotheses(self) -> pd.DataFrame:
-        """A row for each hypothesis."""
-        comparison = self._comparison
+        """A row for each hypothesis; the indicator method lists those that it visited."""
         return pd.DataFrame(
             {
-                "present": outcome.hypothesis.present,
-                "prior_prob": outcome.hypothesis.prior_prob,
-                "log_ml": outcome.evidence.value,
-                "log_ml_mcse": outcome.evidence.error,
-                "posterior_prob": probability,
-                "posterior_prob_mcse": odds.error * probability * special.expit(-odds.value),
+                "present": each.present,
+                "prior_prob": each.prior_prob,
+                "log_ml": each.evidence.value,
+                "log_ml_mcse": each.evidence.error,
+                "posterior_prob": (probability := special.expit(each.log_odds.value)),
+                "posterior_prob_mcse": each.log_odds.error
+                * probability
+                * special.expit(-each.log_odds.value),
             }
-            for outcome, probability, odds in zip(
-                comparison.outcomes,
-                comparison.probabilities,
-                comparison.hypothesis_verdicts(),
-                strict=True,
-            )
+            for each in self._findings.combinations()
         )
 
     def estimates(self, level: float = 0.95) -> pd.DataFrame:
@@ -88,24 +88,18 @@ class ZeroTest:
         """
         require_level(level)
         with working(self._show_progress) as progress:
-            return estimates_table(self._comparison, level, progress)
+            return estimates_table(self._findings, level, progress)
 
     @property
     def integration(self) -> str:
         """How the group effects were integrated out, with every component present."""
-        return integration_of(self._comparison)
+        return self._findings.integration
 
     @property
     def diagnostics(self) -> pd.DataFrame:
-        """A row for each run: one a hypothesis, or one for each point of a Discrete prior."""
-        return pd.DataFrame(
-            {
-                "model": str(posterior.target.submodel),
-                **asdict(posterior.diagnostics),
-                "problems": " ".join(posterior.diagnostics.problems),
-            }
-            for posterior in self._comparison.posteriors
-        ).set_index("model")
+        """A row for each of the bridge's runs, or for each term that the indicator tested."""
+        table = pd.DataFrame.from_dict(self._findings.checks(), orient="index")
+        return table.rename_axis("model" if self.method == "bridge" else "component")
 
     @functools.cached_property
     def idata(self) -> "DataTree":
@@ -116,25 +110,14 @@ class ZeroTest:
         self, present: str | Iterable[str] | None = None, *, group_effects: bool = True
     ) -> "DataTree":
         """The draws of the hypothesis with these tested components; with None, of all averaged."""
-        comparison = self._comparison
-        weights = list(comparison.probabilities)
         if present is not None:
-            tested = comparison.spec.tested
-            wanted = {
+            tested = self._findings.spec.tested
+            present = [
                 find_component_name(str(name), tested, "tested component")
                 for name in one_or_many(present)
-            }
-            weights = [set(o.hypothesis.present) == wanted for o in comparison.outcomes]
-        parts = [
-            (posterior, weight * share)
-            for outcome, weight in zip(comparison.outcomes, weights, strict=True)
-            for posterior, share in zip(outcome.posteriors, outcome.shares, strict=True)
-            if weight
-        ]
+            ]
         with working(self._show_progress) as progress:
-            return build_datatree(
-                comparison, parts, progress, group_effects=group_effects, indicators=present is None
-            )
+            return build_datatree(self._findings, present, progress, group_effects=group_effects)
 
     def __repr__(self) -> str:
-        return describe(self._comparison)
+        return describe(self._findings)

@@ -2,43 +2,46 @@
 
 import math
 
-from pystanslab.inference.comparison import Comparison, Verdict
+from pystanslab.inference.findings import Combination, Findings, Verdict
 from pystanslab.report import numbers
 from pystanslab.report.priors import prior_rows
 from pystanslab.report.text import columns, model_lines, plain
 
 MOST_HYPOTHESES_SHOWN = 16
+_METHODS = {"bridge": "Bridge sampling", "indicator": "Model indicators"}
 
 
-def describe(comparison: Comparison) -> str:
-    verdicts = comparison.verdicts()
+def describe(findings: Findings) -> str:
+    verdicts = findings.verdicts()
+    bounded = any(verdict.is_bound for verdict in verdicts.values())
     if len(verdicts) == 1:
         ((name, verdict),) = verdicts.items()
         question = f"Is the variance of {plain(name)} exactly zero?"
-        tables = [_two_hypotheses(comparison, verdict), _evidence(verdict)]
+        tables = (
+            [_components(verdicts)]
+            if bounded
+            else [_two_hypotheses(findings, verdict), _evidence(verdict)]
+        )
     else:
         question = f"Which of {len(verdicts)} variances are exactly zero?"
-        tables = [_components(verdicts), _combinations(comparison)]
+        tables = [_components(verdicts), _combinations(findings)]
     lines = [question]
-    if comparison.problems:
+    if findings.problems:
         lines.append("NOT RELIABLE: do not report these figures. The reasons are at the end.")
     parts = [
-        lines + model_lines(comparison.spec.design),
+        lines + model_lines(findings.spec.design),
         *tables,
-        _priors(comparison),
-        _method(comparison),
+        _priors(findings),
+        _method(findings),
     ]
     return "\n\n".join("\n".join(part) for part in parts)
 
 
-def integration_of(comparison: Comparison) -> str:
-    posteriors = comparison.outcomes[-1].posteriors
-    return "; ".join(dict.fromkeys(posterior.diagnostics.integration for posterior in posteriors))
-
-
-def missed_target(comparison: Comparison) -> str | None:
-    settings = comparison.settings
-    worst = max(verdict.error for verdict in comparison.verdicts().values())
+def missed_target(findings: Findings) -> str | None:
+    settings = findings.settings
+    worst = max(
+        (each.error for each in findings.verdicts().values() if not each.is_bound), default=0
+    )
     if settings.target_mcse is None or worst <= settings.target_mcse:
         return None
     return (
@@ -53,53 +56,59 @@ def _with_error(log_odds: float, error: float) -> str:
 
 def _components(verdicts: dict[str, Verdict]) -> list[str]:
     rows = [("Component", "Prior P(zero)", "Posterior P(zero)", "Inclusion BF10", "log BF10")]
-    for name, verdict in verdicts.items():
-        odds = verdict.odds
-        rows.append(
-            (
-                name,
-                numbers.probability(-math.log(odds.prior_odds)),
-                _with_error(-odds.log_posterior_odds, verdict.error),
-                numbers.from_log(odds.log_bf10),
-                numbers.beside_error(odds.log_bf10, verdict.error),
-            )
-        )
-    return [*columns(rows), "  Each row is averaged over the presence or absence of the others."]
-
-
-def _combinations(comparison: Comparison) -> list[str]:
-    pairs = zip(comparison.outcomes, comparison.hypothesis_verdicts(), strict=True)
-    ranked = sorted(pairs, key=lambda pair: -pair[1].value)
-    rows = [("Present", "Prior", "Log marginal likelihood", "Posterior probability")]
     rows += [
-        (
-            ", ".join(outcome.hypothesis.present) or "none",
-            numbers.from_log(math.log(outcome.hypothesis.prior_prob)),
-            numbers.beside_error(outcome.evidence.value, outcome.evidence.error),
-            _with_error(odds.value, odds.error),
-        )
-        for outcome, odds in ranked[:MOST_HYPOTHESES_SHOWN]
+        (name, numbers.probability(-math.log(verdict.odds.prior_odds)), *_figures(verdict))
+        for name, verdict in verdicts.items()
     ]
-    hidden = len(ranked) - MOST_HYPOTHESES_SHOWN
-    return columns(rows) + [f"  The other {hidden} are in result.hypotheses."] * (hidden > 0)
+    notes = ["  Each row is averaged over the presence or absence of the others."] * (len(rows) > 2)
+    if any(verdict.is_bound for verdict in verdicts.values()):
+        notes.append("  Too decisive for the indicator. For a value, use method='bridge'.")
+    return columns(rows) + notes
 
 
-def _two_hypotheses(comparison: Comparison, verdict: Verdict) -> list[str]:
-    log_odds = verdict.odds.log_posterior_odds
-    log_prior_odds = math.log(verdict.odds.prior_odds)
-    rows = [("Hypothesis", "Prior", "Log marginal likelihood", "Posterior probability")]
-    for outcome, label, sign in zip(
-        comparison.outcomes, ("H0: variance = 0", "H1: variance > 0"), (-1, 1), strict=True
-    ):
-        rows.append(
-            (
-                label,
-                numbers.probability(sign * log_prior_odds),
-                numbers.beside_error(outcome.evidence.value, outcome.evidence.error),
-                _with_error(sign * log_odds, verdict.error),
-            )
+def _figures(verdict: Verdict) -> tuple[str, str, str]:
+    odds, factor = verdict.odds, numbers.from_log(verdict.odds.log_bf10)
+    if not verdict.is_bound:
+        probability = _with_error(-odds.log_posterior_odds, verdict.error)
+        return probability, factor, numbers.beside_error(odds.log_bf10, verdict.error)
+    one, other = ("above", "below") if odds.log_bf10 > 0 else ("below", "above")
+    probability = numbers.probability(-odds.log_posterior_odds)
+    return f"{other} {probability}", f"{one} {factor}", f"{one} {odds.log_bf10:.1f}"
+
+
+def _combinations(findings: Findings) -> list[str]:
+    ranked = sorted(findings.combinations(), key=lambda each: -each.log_odds.value)
+    shown, hidden = ranked[:MOST_HYPOTHESES_SHOWN], len(ranked) - MOST_HYPOTHESES_SHOWN
+    rows = [
+        (", ".join(each.present) or "none", numbers.from_log(math.log(each.prior_prob)), each)
+        for each in shown
+    ]
+    more = [f"  The other {hidden} are in result.hypotheses."] * (hidden > 0)
+    return _hypotheses(findings, "Present", rows) + more
+
+
+def _two_hypotheses(findings: Findings, verdict: Verdict) -> list[str]:
+    rows, log_prior_odds = [], math.log(verdict.odds.prior_odds)
+    for each in findings.combinations():
+        label, sign = ("H1: variance > 0", 1) if each.present else ("H0: variance = 0", -1)
+        rows.append((label, numbers.probability(sign * log_prior_odds), each))
+    return _hypotheses(findings, "Hypothesis", rows)
+
+
+def _hypotheses(
+    findings: Findings, heading: str, rows: list[tuple[str, str, Combination]]
+) -> list[str]:
+    table = [[heading, "Prior", "Log marginal likelihood", "Posterior probability"]]
+    for label, prior, each in rows:
+        evidence = numbers.beside_error(each.evidence.value, each.evidence.error)
+        known = abs(each.log_odds.value) < 1e50
+        probability = (
+            _with_error(each.log_odds.value, each.log_odds.error)
+            if known
+            else "the only one visited"
         )
-    return columns(rows)
+        table.append([label, prior, evidence, probability])
+    return columns([row if findings.method == "bridge" else row[:2] + row[3:] for row in table])
 
 
 def _evidence(verdict: Verdict) -> list[str]:
@@ -120,8 +129,8 @@ def _evidence(verdict: Verdict) -> list[str]:
     )
 
 
-def _priors(comparison: Comparison) -> list[str]:
-    rows = prior_rows(comparison.spec)
+def _priors(findings: Findings) -> list[str]:
+    rows = prior_rows(findings.spec)
     lines = ["Priors (each hypothesis has those of its own parameters)"]
     lines += columns([(row.label, row.description) for row in rows])
     if any(row.joint and row.dpar != "cor" for row in rows):
@@ -129,12 +138,13 @@ def _priors(comparison: Comparison) -> list[str]:
     return lines
 
 
-def _method(comparison: Comparison) -> list[str]:
+def _method(findings: Findings) -> list[str]:
     lines = [
-        f"Bridge sampling on the {comparison.engine} engine, seed {comparison.settings.seed}. "
-        f"Integration of group effects: {plain(integration_of(comparison))}.",
+        f"{_METHODS[findings.method]} on the {findings.engine} engine, "
+        f"seed {findings.settings.seed}. "
+        f"Integration of group effects: {plain(findings.integration)}.",
         "Errors are Monte Carlo standard errors."
-        + ("" if comparison.problems else " All checks passed."),
-        *map(plain, comparison.problems),
+        + ("" if findings.problems else " All checks passed."),
+        *map(plain, findings.problems),
     ]
-    return [*lines, missed] if (missed := missed_target(comparison)) else lines
+    return [*lines, missed] if (missed := missed_target(findings)) else lines

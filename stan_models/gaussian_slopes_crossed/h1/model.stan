@@ -78,6 +78,8 @@ data {
   real<lower=0> tau_3_unit;  // keeps w_tau_3 near 0
   real tau_3_prior_df;  // of its HalfStudentT prior
   real tau_3_prior_scale;  // of its HalfStudentT prior
+  real cor_1_log_volume;  // normalises its prior
+  vector[1] cor_1_powers;  // (components after each one's column - 1) / 2
   int<lower=1> K_default_mu;  // coefficients with the default prior
   matrix[K_default_mu, K_mu] default_mu_root;  // root of its precision
   vector[K_default_mu] default_mu_shift;  // centres it
@@ -87,8 +89,6 @@ data {
   vector[K_default_sigma] default_sigma_shift;  // centres it
   real default_sigma_log_det;  // normalises it in b_sigma
   real<lower=0> cor_1_eta;  // of its LKJ prior
-  real cor_1_log_volume;  // normalises that prior
-  vector[1] cor_1_powers;  // (size - 1 - column) / 2
   int<lower=1> N;  // rows
   int<lower=1> Q;  // effects: by factor, column and group
   int<lower=1> G_1;  // groups of factor 1

@@ -129,13 +129,13 @@ data {
   real<lower=0> tau_3_unit;  // keeps w_tau_3 near 0
   real tau_3_prior_df;  // of its HalfStudentT prior
   real tau_3_prior_scale;  // of its HalfStudentT prior
+  real cor_1_log_volume;  // normalises its prior
+  vector[1] cor_1_powers;  // (components after each one's column - 1) / 2
   int<lower=1> K_normal_mu;  // coefficients with a Normal prior
   array[K_normal_mu] int normal_mu_at;  // which ones
   vector[K_normal_mu] normal_mu_mean;  // each one's mean
   vector[K_normal_mu] normal_mu_sd;  // each one's sd
   real<lower=0> cor_1_eta;  // of its LKJ prior
-  real cor_1_log_volume;  // normalises that prior
-  vector[1] cor_1_powers;  // (size - 1 - column) / 2
   int<lower=1> N;  // rows
   vector[N] base_mu;  // offset + X * centre_mu
   matrix[N, K_mu] W_mu;  // X * basis_mu

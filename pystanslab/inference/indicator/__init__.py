@@ -1,0 +1,1 @@
+"""The model indicator: sampling which components are present together with the parameters."""
