@@ -1,7 +1,8 @@
 """Response families and their links."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 from scipy import special
@@ -27,14 +28,29 @@ class Link:
 
 
 @dataclass(frozen=True)
+class Dispersion:
+    """Always on the log link."""
+
+    typical: float  # the centre of its default prior; for sigma, in units of the residual SD
+    log_spread: float  # that prior's SD
+    variance_power: float  # the residual variance goes roughly as this power of it
+
+
+@dataclass(frozen=True)
 class Family:
     name: str
     links: tuple[str, ...]  # the first is the default
-    dispersion: str | None = None  # always on the log link
+    support: Literal["real", "positive", "unit", "counts", "trials"]
+    dispersions: dict[str, Dispersion] = field(default_factory=dict)
 
     @property
     def dpars(self) -> tuple[str, ...]:
-        return ("mu", self.dispersion) if self.dispersion else ("mu",)
+        return ("mu", *self.dispersions)
+
+    @property
+    def is_normal(self) -> bool:
+        """On the scale that is modelled, which for a log-normal is log y."""
+        return self.name in ("gaussian", "lognormal")
 
 
 def _cloglog(probability: Floats) -> Floats:
@@ -57,29 +73,26 @@ LINKS = {
     )
 }
 
+_SIGMA = {"sigma": Dispersion(1, 2, 2)}
+
 FAMILIES = {
     family.name: family
     for family in (
-        Family("gaussian", ("identity",), dispersion="sigma"),
-        Family("binomial", ("logit", "probit", "cloglog")),
-        Family("poisson", ("log",)),
+        Family("gaussian", ("identity",), "real", _SIGMA),
+        Family("binomial", ("logit", "probit", "cloglog"), "trials"),
+        Family("poisson", ("log",), "counts"),
+        Family("negative_binomial", ("log",), "counts", {"shape": Dispersion(3, 2, -1)}),
+        Family("gamma", ("log",), "positive", {"shape": Dispersion(3, 2, -1)}),
+        Family("lognormal", ("identity",), "positive", _SIGMA),
+        Family("beta", ("logit",), "unit", {"phi": Dispersion(10, 2, -1)}),
+        Family("student_t", ("identity",), "real", _SIGMA | {"nu": Dispersion(10, 1, 0)}),
     )
 }
 
-_NOT_SUPPORTED = (
-    "negative_binomial",
-    "gamma",
-    "lognormal",
-    "beta",
-    "student_t",
-    "nbinom1",
-    "nbinom2",
-)
-
 
 def find_family(name: str, link: str | None) -> tuple[Family, Link]:
-    if name in _NOT_SUPPORTED:
-        raise UnsupportedError(f"family={name!r} is not supported. Use {listing(FAMILIES)}.")
+    if name in ("nbinom1", "nbinom2"):
+        raise UnsupportedError(f"family={name!r} is not supported. 'negative_binomial' is nbinom2.")
     require_choice("family", name, FAMILIES)
     family = FAMILIES[name]
     if link is not None and link not in family.links:

@@ -49,9 +49,12 @@ class Model:
     Args:
         formula: lme4 style, as `"y ~ x + (1 | g)"`. A list adds `"sigma ~ x"`.
         data: a pandas or polars frame, or a dict of columns.
-        family: `"gaussian"`, `"binomial"` or `"poisson"`.
+        family: `"gaussian"`, `"binomial"`, `"poisson"`, `"negative_binomial"`, `"gamma"`,
+            `"lognormal"`, `"beta"` or `"student_t"`.
         link: for a binomial, `"logit"` (the default), `"probit"` or `"cloglog"`.
         priors: made by `coef_prior`, `sd_prior`, `variance_prior`, `cor_prior` and `dpar_prior`.
+        se: a column of known standard errors, which take the place of sigma.
+        cov: for a grouping column, the labelled matrix of its groups' relative covariances.
         missing: `"raise"`, or `"drop"` to leave incomplete rows out of every hypothesis.
     """
 
@@ -70,12 +73,16 @@ class Model:
         missing: str = "raise",
         **unsupported: Any,
     ) -> None:
-        given = {name: value for name, value in (("se", se), ("cov", cov)) if value is not None}
-        _refuse("Model", given | unsupported)
+        _refuse("Model", unsupported)
         require_choice("missing", missing, ("raise", "drop"))
         with ONE_BLAS_THREAD:
             design = build_design(
-                formula, data, *find_family(family, link), drop_missing=missing == "drop"
+                formula,
+                data,
+                *find_family(family, link),
+                drop_missing=missing == "drop",
+                se=se,
+                cov=cov,
             )
             object.__setattr__(self, "_spec", resolve(design, () if priors is None else priors))
 

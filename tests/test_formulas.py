@@ -118,8 +118,8 @@ def test_bad_formulas_are_explained(formula, cause):
     [
         (["y ~ x", "sigma ~ (1 | g)"], {}, "sigma"),
         ("y | weights(k) ~ x", {}, "weights"),
-        ("y ~ x", {"se": "k"}, "'se'"),
-        ("y ~ x", {"family": "gamma"}, "gamma"),
+        ("y ~ x", {"se": "k", "family": "gamma"}, "'se'"),
+        ("y ~ x", {"family": "nbinom1"}, "nbinom1"),
     ],
 )
 def test_what_is_unsupported_is_refused_by_name(formula, options, name):

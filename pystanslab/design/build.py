@@ -1,7 +1,7 @@
 """The Design: everything about a model that comes from its formula and data."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pystanslab.design.components import Components, build_components
 from pystanslab.design.exact_fit import measure_residual
@@ -9,6 +9,7 @@ from pystanslab.design.fixed import Fixed, build_fixed
 from pystanslab.design.frame import Frame, as_table, select
 from pystanslab.design.identify import require_identified
 from pystanslab.design.response import Response, build_response
+from pystanslab.errors import UnsupportedError
 from pystanslab.families import Family, Link
 from pystanslab.formula.parse import Formula, parse
 
@@ -22,29 +23,48 @@ class Design:
     response: Response
     fixed: dict[str, Fixed]  # by distributional parameter
     components: Components
-    residual_ratio: float  # of Gaussian residuals with free group effects to those with none
+    residual_ratio: float  # of residuals with free group effects to those with none
 
     @property
     def has_constant_sigma(self) -> bool:
         return "sigma" in self.fixed and self.fixed["sigma"].is_constant
+
+    @property
+    def dispersions(self) -> list[str]:
+        return [dpar for dpar in self.fixed if dpar != "mu"]
+
+    @property
+    def constant_dispersions(self) -> list[str]:
+        return [dpar for dpar in self.dispersions if self.fixed[dpar].is_constant]
 
     def components_among(self, names: Collection[str]) -> Components:
         return tuple(each for each in self.components if each.name in names)
 
 
 def build_design(
-    source: str | Sequence[str], data: object, family: Family, link: Link, *, drop_missing: bool
+    source: str | Sequence[str],
+    data: object,
+    family: Family,
+    link: Link,
+    *,
+    drop_missing: bool,
+    se: str | None = None,
+    cov: object = None,
 ) -> Design:
+    if se is not None and family.name != "gaussian":
+        raise UnsupportedError(f"'se' is for the gaussian family, not {family.name!r}.")
     table = as_table(data)
-    formula = parse(source, list(table.columns), family.dpars)
+    formula = parse(source, list(table.columns), family.dpars if se is None else ("mu",), se)
     frame = select(table, formula.variables.used, drop_missing=drop_missing)
-    components = build_components(formula, frame)
+    components = build_components(formula, frame, cov)
     response = build_response(formula, frame, family)
     fixed = {
         dpar: build_fixed(part, frame, formula.variables, response.trials)
         for dpar, part in formula.dpars.items()
     }
     require_identified(components, family, response, fixed)
-    gaussian = family.name == "gaussian"
-    residual = measure_residual(response, fixed["mu"], components) if gaussian else 1.0
+    residual = 1.0
+    if family.support not in ("counts", "trials") and se is None:
+        working = replace(response, values=link.apply(response.values))
+        residual = measure_residual(working, fixed["mu"], components)
     return Design(formula, family, link, frame, response, fixed, components, residual)

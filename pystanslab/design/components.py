@@ -12,6 +12,7 @@ from pystanslab.arrays import Floats
 from pystanslab.design.fixed import INTERCEPT, Fixed, build_columns
 from pystanslab.design.frame import Frame
 from pystanslab.design.groupings import Grouping, find_groups
+from pystanslab.design.relatedness import require_known_groups, with_relatedness
 from pystanslab.errors import FormulaError, UnsupportedError, listing
 from pystanslab.formula.parse import Formula, RandomTerm
 
@@ -46,6 +47,10 @@ class Component:
         return self.columns.matrix[:, self.position]
 
     def spread(self, trials: Floats) -> float:
+        """What an SD of 1 does to the linear predictor."""
+        return self._column_spread(trials) * math.sqrt(self.grouping.variances.mean())
+
+    def _column_spread(self, trials: Floats) -> float:
         """The SD of its column, each trial counting as a row; for a constant, its size."""
         values = self.values[trials > 0]
         if not np.ptp(values):
@@ -96,19 +101,27 @@ def effects_matrix(components: Iterable[Component]) -> sparse.csr_array:
 
 
 def is_lone_intercept(components: Components) -> bool:
-    return len(components) == 1 and components[0].is_intercept
+    return (
+        len(components) == 1
+        and components[0].is_intercept
+        and components[0].grouping.relatedness is None
+    )
 
 
-def build_components(formula: Formula, frame: Frame) -> Components:
+def build_components(formula: Formula, frame: Frame, cov: object) -> Components:
     for dpar, part in formula.dpars.items():
         if dpar != "mu" and part.random:
             raise UnsupportedError(f"Random terms in the formula for {dpar} are not supported.")
+    names = [":".join(each.display for each in term.group) for term in formula.dpars["mu"].random]
+    matrices = require_known_groups({} if cov is None else cov, names)
     groupings: dict[frozenset[str], Grouping] = {}  # a:b is b:a
     components: list[Component] = []
     for term in formula.dpars["mu"].random:
         key = frozenset(variable.column for variable in term.group)
         if key not in groupings:
             groupings[key] = find_groups(term.group, frame, formula.variables)
+            if (name := groupings[key].name) in matrices:
+                groupings[key] = with_relatedness(groupings[key], matrices[name])
         columns = build_columns(term.effects, frame, formula.variables, MAX_COMPONENTS)
         if not columns.names:
             raise FormulaError(f"The random term {term.text} has no intercept and no slope.")

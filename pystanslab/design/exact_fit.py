@@ -1,4 +1,4 @@
-"""Refusing a Gaussian response that the model fits exactly: its likelihood has no bound."""
+"""Refusing a continuous response that the model fits exactly: its likelihood has no bound."""
 
 import numpy as np
 from scipy import sparse
@@ -25,7 +25,7 @@ def measure_residual(response: Response, mean: Fixed, components: Components) ->
     if np.abs(left_over).max() <= rounding:
         raise DataError(
             f"The fixed effects fit {response.name!r} exactly, so there is no residual variation "
-            "from which to estimate sigma."
+            "from which to estimate its spread."
         )
     if not components:
         return 1.0
@@ -47,8 +47,7 @@ def measure_residual(response: Response, mean: Fixed, components: Components) ->
     )
     raise DataError(
         f"The model fits {response.name!r} {closely} within each group of {groups}, so there is no "
-        "residual variation from which to estimate sigma. Was the response measured only once a "
-        "group?"
+        "residual variation to estimate. Was the response measured only once a group?"
     )
 
 

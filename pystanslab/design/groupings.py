@@ -1,5 +1,6 @@
 """Grouping factors: which group each row is in."""
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +17,7 @@ class Grouping:
     variables: tuple[Variable, ...]  # several for a:b
     levels: tuple[tuple[str, ...], ...]  # for each group, its label in each grouping column
     codes: Ints  # each row's group
+    relatedness: Floats | None = None  # the groups' covariance, up to a factor
 
     @property
     def name(self) -> str:
@@ -34,6 +36,16 @@ class Grouping:
             ":".join(repr(part) if {":", "'", '"'} & set(part) else part for part in level)
             for level in self.levels
         ]
+
+    @property
+    def variances(self) -> Floats:
+        return np.ones(self.size) if self.relatedness is None else np.diag(self.relatedness)
+
+    @functools.cached_property
+    def is_related(self) -> bool:
+        """Whether its effects are other than independent with one variance."""
+        matrix = self.relatedness
+        return matrix is not None and not np.array_equal(matrix, matrix[0, 0] * np.eye(self.size))
 
     def sums(self, values: Floats) -> Floats:
         """The total of a vector, or of each entry of an array, within each group."""

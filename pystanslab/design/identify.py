@@ -27,29 +27,34 @@ def require_identified(
     components: Components, family: Family, response: Response, fixed: Mapping[str, Fixed]
 ) -> None:
     for component in components:
-        if cause := _lone_cause(component, family, response, fixed["mu"]):
+        if cause := _lone_cause(component, family, response, fixed):
             raise DataError(f"The data cannot identify the component {component.name!r}: {cause}.")
+    # A known covariance gives its components patterns that no others have.
+    components = tuple(each for each in components if not each.grouping.is_related)
     if not all(component.is_intercept for component in components) or len(components) > 1:
-        # A variance of each row's own is sigma's part, or else the scale of a binary link.
+        # A variance of each row's own is the dispersion's part, or else a binary link's scale.
         own = np.ones((len(response.trials), int(family.name == "binomial")))
         own = np.linalg.qr(fixed["sigma"].matrix)[0] if "sigma" in fixed else own
         _require_separable(components, own, response.trials)
 
 
 def _lone_cause(
-    component: Component, family: Family, response: Response, mean: Fixed
+    component: Component, family: Family, response: Response, fixed: Mapping[str, Fixed]
 ) -> str | None:
-    grouping, trials = component.grouping, response.trials
+    grouping, trials, mean = component.grouping, response.trials, fixed["mu"]
     sizes, column = grouping.sums(trials), component.values * (trials > 0)
     touched = np.count_nonzero(grouping.sums(np.abs(column)))
     if np.count_nonzero(sizes) < 2:
         return "there is only one group"
     if touched < 2:
         return f"its column is zero in {'every row' if touched == 0 else 'all groups but one'}"
-    if sizes.max() == 1 and family.name == "gaussian" and component.is_intercept:
+    one_each = sizes.max() == 1 and not grouping.is_related
+    if one_each and "sigma" in fixed and component.is_intercept:
         return "every group has one row, so its variance cannot be told from sigma"
-    if sizes.max() == 1 and family.name == "binomial":
+    if one_each and family.name == "binomial":
         return "every group has one binary observation"
+    if grouping.relatedness is not None and not np.ptp(grouping.relatedness):
+        return "its covariance matrix gives every group the same effect"
     if touched <= len(mean.names):
         basis = np.linalg.qr(mean.matrix * (trials > 0)[:, None])[0]
         if np.sum(grouping.sums(basis * column[:, None]) ** 2) > column @ column * (1 - 1e-9):

@@ -16,9 +16,10 @@ from pystanslab.formula.parse import Formula
 @dataclass(frozen=True)
 class Response:
     name: str
-    values: Floats  # for a binomial, the successes
+    values: Floats  # for a binomial, the successes; for a log-normal, the logs
     trials: Floats  # 1 outside the binomial: how many observations the row stands for
     success: str | None = None  # the label that counts as a success
+    se: Floats | None = None  # known standard errors
 
 
 def build_response(formula: Formula, frame: Frame, family: Family) -> Response:
@@ -33,8 +34,30 @@ def build_response(formula: Formula, frame: Frame, family: Family) -> Response:
         return Response(f"cbind({', '.join(texts)})", successes, successes + failures)
     if family.name == "binomial":
         return _binary(columns[0], texts[0], frame)
-    convert = _counts if family.name == "poisson" else as_numbers
-    return Response(texts[0], convert(columns[0], texts[0], frame), np.ones(len(frame.rows)))
+    convert = _counts if family.support == "counts" else as_numbers
+    values = convert(columns[0], texts[0], frame)
+    if family.support in ("positive", "unit"):
+        _require_inside(
+            values, f"A {family.name} response", texts[0], frame, family.support == "unit"
+        )
+    values = np.log(values) if family.name == "lognormal" else values
+    return Response(texts[0], values, np.ones(len(values)), se=_standard_errors(formula, frame))
+
+
+def _standard_errors(formula: Formula, frame: Frame) -> Floats | None:
+    if formula.se is None:
+        return None
+    se = as_numbers(evaluate(formula.se, frame, formula.variables), formula.se.text, frame)
+    _require_inside(se, "A standard error", formula.se.text, frame, below_one=False)
+    return se
+
+
+def _require_inside(values: Floats, kind: str, text: str, frame: Frame, below_one: bool) -> None:
+    if (outside := (values <= 0) | ((values >= 1) & below_one)).any():
+        raise DataError(
+            f"{kind} must be {'strictly between 0 and 1' if below_one else 'positive'}, but "
+            f"{text!r} is not in {frame.name_rows(outside)}, such as {values[outside][0]:g}."
+        )
 
 
 def _counts(column: pd.Series, text: str, frame: Frame) -> Floats:

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from pystanslab.errors import FormulaError, UnsupportedError, listing
+from pystanslab.errors import DataError, FormulaError, UnsupportedError, listing, suggestion
 from pystanslab.formula.tokens import (
     Token,
     Tokens,
@@ -14,7 +14,7 @@ from pystanslab.formula.tokens import (
     split,
     tokenize,
 )
-from pystanslab.formula.variables import FACTOR_FUNCTIONS, Variable, Variables
+from pystanslab.formula.variables import FACTOR_FUNCTIONS, Variable, Variables, find_column
 
 _COVARIANCE_STRUCTURES = ("ar1", "cs", "diag", "toep", "us")
 
@@ -49,6 +49,7 @@ class Formula:
     response: tuple[Expression, ...]  # two for cbind(successes, failures)
     dpars: dict[str, LinearFormula]
     variables: Variables
+    se: Expression | None
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,12 @@ class _Bar:
     correlated: bool
 
 
-def parse(formula: str | Sequence[str], columns: Sequence[str], dpars: Sequence[str]) -> Formula:
+def parse(
+    formula: str | Sequence[str],
+    columns: Sequence[str],
+    dpars: Sequence[str],
+    se: str | None = None,
+) -> Formula:
     sources = [formula] if isinstance(formula, str) else formula
     if not (
         isinstance(sources, list | tuple) and sources and all(isinstance(s, str) for s in sources)
@@ -69,6 +75,7 @@ def parse(formula: str | Sequence[str], columns: Sequence[str], dpars: Sequence[
             f"not {type(formula).__name__}."
         )
     variables = Variables(columns)
+    errors = None if se is None else _standard_errors(se, variables)
     left, right = _sides(sources[0])
     response = _response(left, variables)
     parts = {"mu": _linear(right, variables)}
@@ -80,14 +87,24 @@ def parse(formula: str | Sequence[str], columns: Sequence[str], dpars: Sequence[
         if dpar not in dpars[1:]:
             raise left[0].error(
                 f"After the first formula, the left side names another parameter of the family. "
-                f"This family has: {listing(dpars[1:])}."
+                f"This model has: {listing(dpars[1:])}."
             )
         if dpar in parts:
             raise left[0].error(f"There are two formulas for {dpar!r}.")
         parts[dpar] = _linear(right, variables)
     every_part = {dpar: parts.get(dpar, LinearFormula("1")) for dpar in dpars}
     text = "; ".join(" ".join(source.split()) for source in sources)
-    return Formula(text, response, every_part, variables)
+    return Formula(text, response, every_part, variables, errors)
+
+
+def _standard_errors(name: str, variables: Variables) -> Expression:
+    column = find_column(name, variables.columns) if isinstance(name, str) else None
+    if column is None:
+        shown = repr(name) if isinstance(name, str) else f"a {type(name).__name__}"
+        raise DataError(
+            f"se must name a column, not {shown}. {suggestion(name, variables.columns)}"
+        )
+    return Expression(name, variables.alias(Variable(column, False, name)))
 
 
 def _sides(source: str) -> tuple[Tokens, Tokens]:

@@ -68,6 +68,9 @@ class Ladder:
         if not draws.shape[1]:
             return draws[:1], np.ones(1)
         largest = draws[:, self.target.sd_axes].max(axis=1, initial=-np.inf)
-        ordered = draws[np.lexsort([-largest, -self.target.presence(draws).sum(axis=1)])]
+        present = np.sum(
+            [self.target.has(c, draws) for c in self.target.submodel.components], axis=0
+        )
+        ordered = draws[np.lexsort([-largest, -present])]
         edges = np.unique((np.linspace(0, 1, _CHECKED_DRAWS + 1) ** 2 * len(draws)).astype(int))
         return ordered[(edges[:-1] + edges[1:]) // 2], np.diff(edges) / len(draws)

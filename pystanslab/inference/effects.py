@@ -26,14 +26,19 @@ def draw_effects(
         whole = (with_noise(point, size, scratch) for point in points)
     else:
         whole = (np.r_[point, rng.standard_normal(size)] for point in points)
-    return _by_component(target, density.outputs(whole, ["effect"], stan_seed(rng))["effect"])
+    return _by_component(
+        target,
+        target.likelihood.restore(density.outputs(whole, ["effect"], stan_seed(rng))["effect"]),
+    )
 
 
 def conditional_modes(mode: Mode) -> dict[str, Floats]:
     """Each group's most probable effect, given the estimates."""
     density, point = _at_mode(mode)
     name = "effect" if len(point) > len(mode.peak.point) else "effect_mode"
-    return _by_component(mode.target, density.outputs([point], [name])[name][0])
+    return _by_component(
+        mode.target, mode.target.likelihood.restore(density.outputs([point], [name])[name][0])
+    )
 
 
 def conditional_sds(mode: Mode) -> dict[str, Floats]:
@@ -47,7 +52,12 @@ def conditional_sds(mode: Mode) -> dict[str, Floats]:
     for probe in mode.target.likelihood.probes():
         moved = point.copy()
         moved[known:][probe] = 1
-        variances += (density.outputs([moved], ["effect"])["effect"][0] - centre) ** 2
+        variances += (
+            mode.target.likelihood.restore(
+                density.outputs([moved], ["effect"])["effect"][0] - centre
+            )
+            ** 2
+        )
     return _by_component(mode.target, np.sqrt(variances))
 
 

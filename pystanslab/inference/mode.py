@@ -33,6 +33,15 @@ _FLAT = 1e3  # a log scale whose SD is this large is still drifting
 _PLATEAU = 4.0
 _MARGIN = 2.0  # a peak this near the best is worth a closer look
 
+_ADVICE = {
+    "sigma": "Sigma may be shrinking to 0 on rows that the model can fit exactly: simplify its "
+    "formula, or give it or its coefficients a prior.",
+    "nu": "nu may be growing without limit, as it does on Gaussian data: give it a prior.",
+    "shape": "The shape may be growing without limit, as it does on Poisson data: give it a prior.",
+    "sd": "A group SD may be growing without limit, as when no group has both outcomes: give it a "
+    "prior with sd_prior, or use sample().",
+}
+
 
 @dataclass(frozen=True)
 class Mode:
@@ -184,20 +193,17 @@ def _peaks(ascent: _Ascent, starts: Starts) -> list[Peak]:
 
 def _is_settled(target: Target, peak: Peak) -> bool:
     """On a plateau the gradient vanishes too, but so does the curvature."""
-    sigma = target.transform.positions.get("z_sigma", slice(0))
+    dispersions = target.axes(f"z_{dpar}" for dpar in target.spec.design.dispersions)
     spreads = np.linalg.norm(peak.root, axis=1)
-    return peak.converged and bool(np.all(np.r_[spreads[target.log_axes], spreads[sigma]] < _FLAT))
+    return peak.converged and bool(
+        np.all(np.r_[spreads[target.log_axes], spreads[dispersions]] < _FLAT)
+    )
 
 
 def _verify(ladder: Ladder, rung: int, peak: Peak) -> None:
     target = ladder.target
     if _is_settled(target, peak) and ladder.error(rung, peak.point[None]) <= _WORST_INTEGRATION:
         return
-    advice = (
-        "Sigma may be shrinking to 0 on rows that the model can fit exactly: simplify its "
-        "formula, or give its coefficients priors."
-        if "sigma" in target.parameters.spec.design.fixed
-        else "A group SD may be growing without limit, as when no group has both outcomes: "
-        "give it a prior with sd_prior, or use sample()."
-    )
+    dispersions = target.spec.design.dispersions
+    advice = " ".join(filter(None, map(_ADVICE.get, dispersions))) or _ADVICE["sd"]
     raise FitError(f"No finite optimum could be verified. {advice}")

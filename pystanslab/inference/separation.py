@@ -17,7 +17,7 @@ _CONSTRAINTS_A_ROUND = 500
 def require_finite_optimum(spec: Spec) -> None:
     """Every prior left in `spec` falls to zero in both tails, so only the rest can run off."""
     design = spec.design
-    if design.family.name == "gaussian":
+    if design.family.support not in ("counts", "trials"):
         return
     free = [
         c for c in range(len(design.fixed["mu"].names)) if c not in spec.coefficients["mu"].given
@@ -38,7 +38,7 @@ def _separation(design: Design, free: list[int]) -> tuple[list[str], Bools]:
     # A row with a success must not be pushed down, and one with a failure not up. Any positive
     # Poisson count rules out both.
     up = np.flatnonzero(response.values > 0)
-    down = np.flatnonzero((response.values < response.trials) | (design.family.name == "poisson"))
+    down = np.flatnonzero((response.values < response.trials) | (design.family.support == "counts"))
     rows, signs = np.r_[up, down], np.r_[np.ones(len(up)), -np.ones(len(down))]
     involved: set[int] = set()
     separated = np.zeros(len(response.values), dtype=bool)

@@ -8,6 +8,7 @@ models can have several gets its own starting point:
 - the priors hold the coefficients far from the data, and tau or sigma absorbs the gap;
 - a coefficient with a heavy-tailed prior sits either at the prior or at the data;
 - components compete for the same variation, so that any one can take it or give it up;
+- a Student-t response can call either of two clusters of rows outliers;
 - the prior on a scale has its own peak, far from the likelihood's.
 """
 
@@ -96,6 +97,8 @@ class Starts:
         views = list(self._views)
         for rows in self._sigma_strata():
             views += self._reductions(self._weights * np.where(rows, 1, 1e-4))
+        if "nu" in self._spec.design.fixed:
+            views += self._reductions(self._weights * self._resistant_weights())
         usual = self._from_fit(views[0], self._priors)[0]
         yield usual
         for view in views:
@@ -129,8 +132,8 @@ class Starts:
     def _find_contested(self) -> Iterator[tuple[str, int, float]]:
         """Coefficients whose heavy-tailed prior is far from their estimate, with that estimate."""
         estimates = {"mu": regression.solve(self._views[0].reduced, {})[0]}
-        if "sigma" in self._priors:
-            estimates["sigma"] = self._sigma_fit(self._residuals(estimates["mu"]), {})
+        for dpar in self._priors.keys() - {"mu"}:
+            estimates[dpar] = self._dispersion_fit(dpar, self._residuals(estimates["mu"]), {})
         for dpar, priors in self._priors.items():
             for column, prior in priors.items():
                 if isinstance(prior, StudentT | Cauchy):
@@ -164,9 +167,10 @@ class Starts:
     def _sigma_strata(self) -> list[Bools]:
         """Sets of rows that can have a small sigma while the rest have a large one."""
         design = self._spec.design
-        if "sigma" not in design.fixed or design.has_constant_sigma:
+        varying = [dpar for dpar in design.dispersions if dpar not in design.constant_dispersions]
+        if not any(design.fixed[dpar].names for dpar in varying):
             return []
-        matrix = design.fixed["sigma"].matrix
+        matrix = np.hstack([design.fixed[dpar].matrix for dpar in varying])
         patterns, pattern = np.unique(matrix, axis=0, return_inverse=True)
         if len(patterns) <= _MAX_SIGMA_STRATA:
             return [pattern.ravel() == index for index in range(len(patterns))]
@@ -174,6 +178,16 @@ class Starts:
             side <= np.quantile(side, 0.15) for column in matrix.T for side in (column, -column)
         ]
         return [rows for rows in tails if not rows.all()]
+
+    def _resistant_weights(self) -> Floats:
+        """Those of a fit that follows the bulk of the rows, and treats the rest as outliers."""
+        weights = np.ones(len(self._weights))
+        for _ in range(20):
+            residuals = self._residuals(
+                regression.solve(regression.reduce(self._columns, weights), {})[0]
+            )
+            weights = 1 / (1 + (residuals / (np.median(np.abs(residuals)) or 1)) ** 2)
+        return weights
 
     def _residuals(self, coefficients: Floats) -> Floats:
         return self._columns @ np.append(-coefficients, 1)
@@ -200,28 +214,42 @@ class Starts:
                     correlations[each.parameter] = each.position(covariance[np.ix_(at, at)])
         shared = self._point(coefficients, absorbed.left_over[:, 0], sds, priors)
         points = [self._target.place(correlations, shared), shared]
-        return points + [unshared] * ("sigma" in self._spec.design.fixed)
+        return points + [unshared] * bool(self._spec.design.dispersions)
 
     def _point(
         self, coefficients: Floats, residuals: Floats, sds: dict[str, float], priors: Priors
     ) -> Floats:
         coordinates = self._target.parameters.coordinates
         values: dict[str, Floats | float] = {"z_mu": coordinates["mu"].position(coefficients)}
-        if "sigma" in coordinates:
-            values["z_sigma"] = coordinates["sigma"].position(
-                self._sigma_fit(residuals, priors["sigma"])
-            )
-        sigma = _rms(residuals) or 0.1 * self._spec.scale.residual_sd
+        dispersions = {
+            dpar: self._dispersion_fit(dpar, residuals, priors.get(dpar, {}))
+            for dpar in self._spec.design.dispersions
+        }
+        for dpar in dispersions.keys() & coordinates.keys():
+            values[f"z_{dpar}"] = coordinates[dpar].position(dispersions[dpar])
         for name, scale in self._target.parameters.scales.items():
-            size = sigma if name == "sigma" else sds[name] / (sigma if scale.prior.relative else 1)
-            values[scale.parameter] = scale.position_of(size)
+            size = math.exp(dispersions[name][0]) if name in dispersions else sds[name]
+            unit = math.exp(dispersions["sigma"][0]) if scale.prior.relative else 1
+            values[scale.parameter] = scale.position_of(size / unit)
         return self._target.place(values)
 
-    def _sigma_fit(self, residuals: Floats, priors: Mapping[int, RealLine]) -> Floats:
-        fixed = self._spec.design.fixed["sigma"]
-        log_sizes = np.log(np.hypot(residuals, 0.01 * _rms(residuals))) - fixed.offset
+    def _dispersion_fit(
+        self, dpar: str, residuals: Floats, priors: Mapping[int, RealLine]
+    ) -> Floats:
+        fixed, dispersion = (
+            self._spec.design.fixed[dpar],
+            self._spec.design.family.dispersions[dpar],
+        )
+        floor = 0.01 * (_rms(residuals) or self._spec.scale.residual_sd)
         # The log of a normal's size has a mean 0.635 below log sigma, and a precision near 1.
-        columns = np.column_stack([fixed.matrix, log_sizes + 0.635])
+        log_sds = np.log(np.hypot(residuals, floor)) + 0.635
+        power = dispersion.variance_power
+        logs = (
+            2 * log_sds / power
+            if power
+            else np.full(len(residuals), math.log(dispersion.typical / 2))
+        )
+        columns = np.column_stack([fixed.matrix, logs - fixed.offset])
         return regression.solve(regression.reduce(columns, np.ones(len(columns))), priors)[0]
 
 

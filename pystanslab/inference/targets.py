@@ -10,12 +10,13 @@ from pystanslab.arrays import Bools, Floats
 from pystanslab.integration.choose import choose_likelihood
 from pystanslab.integration.laplace import NEWTON_STEPS, Laplace
 from pystanslab.integration.likelihood import Likelihood
-from pystanslab.integration.sampled import Sampled
-from pystanslab.program.coordinates import choose_coordinates
-from pystanslab.program.fragments import Fragments, Program, render
+from pystanslab.integration.sampled import sampled
+from pystanslab.program.coordinates import Coordinates, choose_coordinates
+from pystanslab.program.fragments import Datum, Fragments, Program, render
 from pystanslab.program.parameters import Parameters, parameters_of
 from pystanslab.spec.hypotheses import Submodel
-from pystanslab.spec.resolve import Spec
+from pystanslab.spec.reduce import kept_columns, without
+from pystanslab.spec.resolve import Coefficient, Spec
 
 
 @dataclass(frozen=True)
@@ -24,10 +25,19 @@ class Target:
     parameters: Parameters
     likelihood: Likelihood
     for_mode: bool
+    spec: Spec  # of the whole model; that of `parameters` lacks any zeroed coefficients
 
     def fragments(self, rung: int) -> Fragments:
         prior = self.parameters.penalty() if self.for_mode else self.parameters.prior()
-        return self.parameters.declarations() + prior + self.likelihood.fragments(rung)
+        fragments = self.parameters.declarations() + prior + self.likelihood.fragments(rung)
+        if self.spec.design.family.name != "lognormal":
+            return fragments
+        total = Datum(
+            "real", "sum_log_y", self.spec.design.response.values.sum(), "of the response"
+        )
+        return fragments + Fragments(
+            data=(total,), model=("target += -sum_log_y;  // from log y to y",)
+        )
 
     def program(self, rung: int) -> Program:
         claim = (
@@ -37,20 +47,24 @@ class Target:
         )
         return render(self.fragments(rung), f"The target {claim}.")
 
-    def presence(self, points: Floats) -> Bools:
-        """For each point, which of the design's components it has."""
-        scales, components = self.parameters.scales, self.parameters.spec.design.components
-        found = np.zeros((len(points), len(components)), dtype=bool)
-        for column, name in enumerate(each.name for each in components):
-            if name in scales:
-                found[:, column] = (points[:, self.axes([scales[name].switch])] > 0.5).all(axis=1)
-        return found
+    def has(self, part: str | Coefficient, points: Floats) -> Bools:
+        """For each point, whether this component or coefficient is in the model."""
+        if isinstance(part, str):
+            scale = self.parameters.scales.get(part)
+            present, switches = scale is not None, self.axes([scale.switch] if scale else [])
+        else:
+            column = self.spec.design.fixed[part[0]].names.index(part[1])
+            present, switches = (
+                part not in self.submodel.zeroed,
+                self.axes([f"on_{part[0]}"])[column : column + 1],
+            )
+        return np.logical_and.reduce(points[:, switches] > 0.5, axis=1) & present
 
     def exact(self, rung: int) -> "Target":
         """With the group effects sampled, if they could only be integrated approximately."""
         if not isinstance(self.likelihood, Laplace):
             return self
-        return replace(self, likelihood=Sampled(self.likelihood.newton, NEWTON_STEPS[rung], 1))
+        return replace(self, likelihood=sampled(self.likelihood.newton, NEWTON_STEPS[rung], 1))
 
     def effects_program(self, rung: int) -> Program:
         # Kept apart, since an error in generated quantities would spoil the sampler's draws.
@@ -64,10 +78,9 @@ class Target:
 
     @property
     def log_axes(self) -> list[int]:
-        """The coordinates that are logs of an SD or of sigma."""
+        """The coordinates that are logs of an SD or of a constant dispersion."""
         names = [scale.parameter for scale in self.parameters.scales.values()]
-        if self.parameters.spec.design.has_constant_sigma:
-            names.append("z_sigma")
+        names += [f"z_{dpar}" for dpar in self.parameters.spec.design.constant_dispersions]
         return self.axes(names)
 
     @property
@@ -94,19 +107,29 @@ def build_targets(
 ) -> list[Target]:
     """The work that depends only on the data is shared among the submodels."""
     shared = {dpar: choose_coordinates(spec, dpar) for dpar in spec.coefficients}
-    likelihoods = {
-        components: choose_likelihood(spec.design, shared, spec.design.components_among(components))
-        for components in {submodel.components for submodel in submodels}
-    }
+
+    @functools.cache
+    def reduced(zeroed: tuple[Coefficient, ...]) -> tuple[Spec, dict[str, Coordinates]]:
+        if not zeroed:
+            return spec, shared
+        kept = {
+            dpar: each.keeping(kept_columns(spec, dpar, zeroed)) for dpar, each in shared.items()
+        }
+        return without(spec, zeroed), kept
+
+    @functools.cache
+    def likelihood_of(zeroed: tuple[Coefficient, ...], components: tuple[str, ...]) -> Likelihood:
+        return choose_likelihood(*reduced(zeroed), spec.design.components_among(components))
+
     targets = []
     for submodel in submodels:
-        parameters = parameters_of(spec, shared, submodel, for_mode=for_mode)
-        likelihood = likelihoods[submodel.components]
+        parameters = parameters_of(*reduced(submodel.zeroed), submodel, for_mode=for_mode)
+        likelihood = likelihood_of(submodel.zeroed, submodel.components)
         if isinstance(likelihood, Laplace) and not (
             for_mode or parameters.declarations().parameters
         ):
             parameters = replace(parameters, placeholder=True)
-        targets.append(Target(submodel, parameters, likelihood, for_mode))
+        targets.append(Target(submodel, parameters, likelihood, for_mode, spec))
     return targets
 
 

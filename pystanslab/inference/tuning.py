@@ -14,7 +14,7 @@ from pystanslab.engines.density import Density
 from pystanslab.inference.marginal import Marginal
 from pystanslab.inference.targets import Target
 from pystanslab.integration.laplace import NEWTON_STEPS, Laplace, Newton, Parabolas
-from pystanslab.integration.sampled import Sampled
+from pystanslab.integration.sampled import Sampled, sampled
 from pystanslab.program.fragments import render
 from pystanslab.progress import Progress
 
@@ -46,20 +46,21 @@ def exact_target(
     """`draws` are from the approximate posterior, and the noise is judged at `probes`."""
     assert isinstance(target.likelihood, Laplace)
     moving, steps = target.likelihood.newton, NEWTON_STEPS[rung]
+    counts = _PAIRS if moving.elimination.plan.chain else (1,)
     # Parabolas that stay put need one elimination, and do well if the parameters vary little.
-    options = [Sampled(moving, steps, pairs) for pairs in _PAIRS]
+    options = [sampled(moving, steps, pairs) for pairs in counts]
     if fixed := _averaged(target, moving, steps, draws, rng, progress):
-        options += [Sampled(fixed, 0, pairs) for pairs in _PAIRS]
+        options += [sampled(fixed, 0, pairs) for pairs in counts]
     affordable = [each for each in options if each.pairs == 1 or each.memory(0) < _MOST_BYTES]
     best, least_work, stretches = None, math.inf, {}
     for option in sorted(affordable, key=lambda each: each.cost(0)):
         if option.cost(0) * _evaluations(0, for_nuts) >= least_work:
             break
-        if option.steps not in stretches:
+        if moving.elimination.plan.chain and option.steps not in stretches:
             stretches[option.steps] = _stretch(
                 target, replace(option, pairs=1), probes, rng, progress
             )
-        candidate = replace(target, likelihood=replace(option, stretch=stretches[option.steps]))
+        candidate = replace(target, likelihood=replace(option, stretch=stretches.get(option.steps)))
         variance = _noise_variance(candidate, probes[:_PROBED_POINTS], rng, progress)
         work = option.cost(0) * _evaluations(variance, for_nuts)
         if best is None or work < least_work:

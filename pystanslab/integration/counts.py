@@ -1,4 +1,4 @@
-"""Binomial and Poisson likelihoods with no groups, or given the effects of a random intercept."""
+"""Likelihoods that are not normal, with no groups or given the effects of a random intercept."""
 
 from dataclasses import dataclass
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from pystanslab.design.build import Design
 from pystanslab.design.groupings import Grouping
+from pystanslab.design.working import working_response
 from pystanslab.integration.likelihood import Likelihood
 from pystanslab.integration.observations import Observations
 from pystanslab.integration.rows import group_layout
@@ -21,8 +22,9 @@ class Ungrouped(Likelihood):
         given = self._observations
         model = (
             "// Likelihood",
+            *given.setup,
             f"vector[N] eta = {given.fixed};",
-            f"target += constant + sum({given.log_lik.format('eta')});",
+            f"target += {given.constant} + sum({given.log_lik.format('eta')});",
         )
         return given.fragments + Fragments(model=model)
 
@@ -35,20 +37,33 @@ class Ungrouped(Likelihood):
 
 @dataclass(frozen=True)
 class Conditional:
-    """Its Stan functions include `group_log_lik` and `group_slopes`."""
-
     fragments: Fragments  # functions and data
     setup: tuple[str, ...]  # defines eta and the vector `level`
     outside_groups: str  # the part of the log-likelihood that no group effect enters
     rows: int
-    arguments: str  # of the group functions, after the effects
+    log_lik: str  # of each group; a template for the effects
+    slopes: str  # likewise, statements that define its derivatives as the matrix `slopes`
     terms_per_node: int
+
+
+def _calls(arguments: str) -> tuple[str, str]:
+    return (
+        f"group_log_lik({{}}, {arguments})",
+        f"matrix[G, 2] slopes = group_slopes({{}}, {arguments});",
+    )
 
 
 def condition(design: Design, observations: Observations, grouping: Grouping) -> Conditional:
     response, rows = design.response, observations.rows
     codes, totals = grouping.codes[rows], grouping.sums(response.values)
-    guess, precision = design.link.guess(totals, grouping.sums(response.trials))
+    if design.dispersions:
+        values, weights = working_response(design)
+        guess, precision = (
+            grouping.sums(values * weights) / grouping.sums(weights),
+            grouping.sums(weights),
+        )
+    else:
+        guess, precision = design.link.guess(totals, grouping.sums(response.trials))
     fragments = observations.fragments + group_layout(codes, grouping.size)
     fragments += Fragments(
         data=(
@@ -57,6 +72,27 @@ def condition(design: Design, observations: Observations, grouping: Grouping) ->
         )
     )
     setup = f"vector[N] eta = {observations.fixed};"
+    sums = group_sums("by_group", codes, grouping.size)
+    if design.dispersions:
+        level = f"vector[G] level = {sums.times('eta')}\n  ./ {sums.times('rep_vector(1, N)')};"
+        at = "eta + ({})[group]"
+        slopes = f"""matrix[N, 2] by_row = {observations.slopes.format(at)};
+              matrix[G, 2] slopes = append_col(
+                {sums.times("by_row[ : , 1]")},
+                {sums.times("by_row[ : , 2]")});"""
+        log_lik, steps = (
+            sums.times(observations.log_lik.format(at)),
+            (*observations.setup, setup, level),
+        )
+        return Conditional(
+            fragments + sums.data(),
+            steps,
+            observations.constant,
+            len(rows),
+            log_lik,
+            slopes,
+            2 * len(rows),
+        )
     if design.family.name == "binomial":
         level = """
             // A mean of eta in each group that one extreme row cannot drag away.
@@ -67,14 +103,15 @@ def condition(design: Design, observations: Observations, grouping: Grouping) ->
         start = Datum("array[G + 1] int", "start", starts, "each group's first row")
         fragments += Fragments(functions=("binomial_groups",), data=(start,))
         arguments = "eta, sign, count, group, start"
-        return Conditional(fragments, (setup, level), "constant", len(rows), arguments, len(rows))
+        return Conditional(
+            fragments, (setup, level), "constant", len(rows), *_calls(arguments), len(rows)
+        )
     total = Datum("vector[G]", "total", totals, "each group's count")
-    sums = group_sums("by_group", codes, grouping.size)
     fragments += sums.data() + Fragments(functions=("poisson_groups",), data=(total,))
     level = f"vector[G] level = log({sums.times('exp(eta)')});"
     rest = (
         "constant + dot_product(y, eta - log_y) + dot_product(total, guess - level) + 0.5 * (N - G)"
     )
     return Conditional(
-        fragments, (setup, level), rest, len(rows), "level, total, guess", grouping.size
+        fragments, (setup, level), rest, len(rows), *_calls("level, total, guess"), grouping.size
     )

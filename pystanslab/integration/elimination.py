@@ -44,6 +44,16 @@ class Elimination:
             ["eliminate"] + ["nested"] * (len(self._chain) > 1) + ["crossed"] * bool(self._dense)
         )
         fragments = Fragments(functions=tuple(functions), data=tuple(data))
+        for n, factor in self._dense.items():
+            if (matrix := factor.grouping.relatedness) is not None:
+                levels, axes = np.linalg.eigh(matrix)
+                root = Datum(
+                    f"matrix[G_{n}, G_{n}]",
+                    f"B_{n}",
+                    axes * np.sqrt(levels.clip(0)),
+                    "a root of the groups' known covariance",
+                )
+                fragments += Fragments(("related",), (root,))
         for inner, outer in itertools.combinations(self._chain, 2):
             parents, name = self._parents(inner, outer) + 1, f"parent_{inner}_{outer}"
             link = Datum(f"array[G_{inner}] int", name, parents, f"the group of {outer} it is in")
@@ -80,12 +90,13 @@ class Elimination:
                 lines.append(block(f"for (i in 1 : K_{n}) ", update))
             rows = f"eliminate(left_{n}, Lambda_{n}, {_sizes(n)})"
             lines.append(f"array[K_{n}] matrix[G_{n}, W_{n}] U_{n} = {rows};")
-        lines.append(f"real half_log_det = {self._over_chain('log_pivots(U_#, K_#)')};")
+        lines.append(f"real half_log_det = {self._over_chain('log_pivots(U_#, K_#)') or 0};")
         if not self._dense:
             return lines
+        gone = self._over_chain("taken(U_#, W_#, K_#, D + 1)") or "rep_matrix(0, D + 1, D + 1)"
         dense = f"""
             // The crossed factors, with the score as a last row.
-            matrix[D + 1, D + 1] gone = {self._over_chain("taken(U_#, W_#, K_#, D + 1)")};
+            matrix[D + 1, D + 1] gone = {gone};
             matrix[D + 1, D] rest = append_row(cross_dense, tail(score, D)') - gone[ : , 1 : D];
             matrix[D + 1, D] half_scaled = {self._times_roots("rest", "D + 1")};
             matrix[D, D] turned = half_scaled[1 : D]';
@@ -141,7 +152,7 @@ class Elimination:
     def probes(self) -> Iterator[slice]:
         """Sets of entries of the noise such that no two in a set move the same effect."""
         for n, factor in self._factors.items():
-            size = factor.grouping.size if n in self._chain else 1
+            size = factor.grouping.size if n in self._chain and not factor.is_related else 1
             for first in range(self._first(n), self._first(n + 1), size):
                 yield slice(first, first + size)
 
@@ -157,6 +168,9 @@ class Elimination:
             span = f"{before}1 : {before}G_{n} * K_{n}"
             columns = f"{matrix}[ : , {span}]" if len(self._dense) > 1 else matrix
             root = f"Lambda_{n}'" if transposed else f"Lambda_{n}"
+            if self._dense[n].is_related:
+                known = f"B_{n}'" if transposed else f"B_{n}"
+                columns = f"times_related({columns}, {known}, {rows}, G_{n}, K_{n})"
             parts.append(f"times_root({columns}, {root}, {rows}, G_{n}, K_{n})")
             before += f"G_{n} * K_{n} + "
         return _joined("append_col", parts)

@@ -1,6 +1,8 @@
 """Gaussian likelihoods with slopes or several factors, whose effects integrate out exactly."""
 
+import functools
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,16 +21,23 @@ from pystanslab.program.fragments import Datum, Fragments, block
 _MOST_CANCELLED = 1e8  # a sum of squares over sigma², of which 16 figures are kept
 
 
+def has_constant_weights(design: Design) -> bool:
+    return design.family.is_normal and (design.has_constant_sigma or design.response.se is not None)
+
+
 class GaussianBlocks(Likelihood):
-    """With a constant sigma the cross-products are data, and the cost is free of the rows."""
+    """With constant weights the cross-products are data, and the cost is free of the rows."""
 
     def __init__(
         self, design: Design, coordinates: dict[str, Coordinates], elimination: Elimination
     ) -> None:
         self._design, self._coordinates, self._elimination = design, coordinates, elimination
         self._rows, self.components = len(design.frame.rows), elimination.plan.components
+        self._is_constant = has_constant_weights(design)
+        se = design.response.se
+        self._unit, self._scales = ("sigma", np.ones(self._rows)) if se is None else ("1", 1 / se)
         cancels = self._rows > _MOST_CANCELLED * design.residual_ratio**2
-        self._by_row = cancels or not design.has_constant_sigma
+        self._by_row = not self._is_constant or (cancels and not elimination.plan.is_rotated)
 
     def fragments(self, rung: int) -> Fragments:
         heading = "// Likelihood, with the group effects integrated out exactly"
@@ -39,13 +48,12 @@ class GaussianBlocks(Likelihood):
         )
 
     def _squares_by_difference(self) -> Fragments:
-        factor = qr_factor(self._columns)
+        factor = qr_factor(self._columns * self._scales[:, None])
         comment = "QR factor of the residual at centre_mu, which keeps its sum of squares"
         data, residual = residual_of("factor", "R", factor, comment)
         size = Datum("int<lower=1>", "R", len(factor), "rows of the factor")
-        squares = (
-            f"real squares = dot_self(({residual}) / sigma) - {self._elimination.explained()};"
-        )
+        whole = f"dot_self(({residual}) / {self._unit})"
+        squares = f"real squares = {whole} - {self._elimination.explained()};"
         return Fragments(data=(size, *data.data), model=(squares,))
 
     def _squares_by_row(self) -> Fragments:
@@ -65,7 +73,7 @@ class GaussianBlocks(Likelihood):
 
     def effects(self, rung: int) -> Fragments:
         given, elimination = self._factorised() + self._elimination.solver(), self._elimination
-        unit = "sigma * " * self._design.has_constant_sigma
+        unit = f"{self._unit} * " * self._is_constant
         steps = block("", *given.model, *elimination.solution("noise"), f"effect = {unit}u;")
         return elimination.noise(elimination.plan.effects, "Q") + Fragments(
             given.functions,
@@ -74,19 +82,47 @@ class GaussianBlocks(Likelihood):
         )
 
     def _factorised(self) -> Fragments:
-        constant, elimination = self._design.has_constant_sigma, self._elimination
+        constant, elimination = self._is_constant, self._elimination
         sums = self._constant_sums() if constant else self._weighted_sums()
-        steps = (*elimination.roots("sigma" * constant), *elimination.factorisation())
+        steps = (*elimination.roots(self._unit * constant), *elimination.factorisation())
         return row_count(self._rows) + elimination.layout() + sums + Fragments(model=steps)
 
     def _constant_sums(self) -> Fragments:
-        scores = effects_matrix(self.components).T @ self._columns
-        data, score = residual_of("score", "Q", scores, "Z' times the residual at centre_mu")
-        products = [
-            each.constant() for each in blocks(self._elimination.plan, np.arange(self._rows))
-        ]
-        model = ("real log_scale = N * log(sigma);", f"vector[Q] score = ({score}) / sigma;")
-        return Fragments(data=(*products, *data.data), model=model)
+        plan, weights = self._elimination.plan, self._scales**2
+        scores = effects_matrix(self.components).T @ (self._columns * weights[:, None])
+        products = [each.constant(weights) for each in blocks(plan, np.arange(self._rows))]
+        if plan.is_rotated:
+            levels, basis = self._rotation
+            others = products[0].value.reshape(-1, len(levels))[1:] @ basis
+            products[0] = replace(products[0], value=np.append(levels, others)[:, None])
+            scores[: len(levels)] = basis.T @ scores[: len(levels)]
+        data, score = residual_of("score", "Q", scores, "Z'W times the residual at centre_mu")
+        known = Datum(
+            "real", "log_errors", -np.log(self._scales).sum(), "of any known errors, summed"
+        )
+        model = (
+            f"real log_scale = N * log({self._unit}) + log_errors;",
+            f"vector[Q] score = ({score}) / {self._unit};",
+        )
+        return Fragments(data=(*products, *data.data, known), model=model)
+
+    @functools.cached_property
+    def _rotation(self) -> tuple[Floats, Floats]:
+        """A root B of the known covariance for which B'Z'WZB is diagonal: that diagonal, and B."""
+        grouping = self._elimination.plan.chain[0].grouping
+        assert grouping.relatedness is not None
+        roots = np.sqrt(grouping.sums(self._scales**2))
+        levels, axes = np.linalg.eigh(grouping.relatedness * np.outer(roots, roots))
+        levels = levels.clip(0)
+        return levels, axes * np.sqrt(levels) / roots[:, None]
+
+    def restore(self, effects: Floats) -> Floats:
+        if not self._elimination.plan.is_rotated:
+            return effects
+        basis = self._rotation[1]
+        return np.concatenate(
+            [effects[..., : len(basis)] @ basis.T, effects[..., len(basis) :]], axis=-1
+        )
 
     @property
     def _columns(self) -> Floats:

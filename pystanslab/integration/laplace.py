@@ -1,4 +1,4 @@
-"""Binomial and Poisson likelihoods with slopes or several factors, by Laplace's approximation."""
+"""Likelihoods that are not normal, with slopes or several factors, by Laplace's approximation."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ import numpy as np
 from pystanslab.arrays import Floats
 from pystanslab.design.build import Design
 from pystanslab.design.components import effects_matrix
+from pystanslab.design.working import working_response
 from pystanslab.integration.elimination import Elimination
 from pystanslab.integration.likelihood import NANOSECONDS_PER_TERM, Likelihood
 from pystanslab.integration.observations import Observations
@@ -30,7 +31,7 @@ class Parabolas:
 
 def rough_parabolas(design: Design, observations: Observations) -> Parabolas:
     rows, response = observations.rows, design.response
-    anchor, precision = design.link.guess(response.values[rows], response.trials[rows])
+    anchor, precision = (each[rows] for each in working_response(design))
     weight = precision * observations.trials / response.trials[rows]
     return Parabolas(anchor, np.zeros(len(rows)), weight)
 
@@ -45,6 +46,7 @@ class Newton:
     observations: Observations
     elimination: Elimination
     start: Parabolas
+    longest_move: float = 2.0  # of an anchor, in one step
 
     def run(
         self, steps: int, finish: Iterable[str], noise: str | None, *, noisy_lead: bool = True
@@ -57,7 +59,7 @@ class Newton:
         weighted = [each.weighted("weight") for each in blocks(elimination.plan, given.rows)]
         move = f"""
             vector[N] move = eta - anchor;
-            anchor += move .* inv_sqrt(1 + square(0.5 * move));  // full steps can diverge
+            anchor += move .* inv_sqrt(1 + square(move / longest_move));  // full steps can diverge
             matrix[N, 2] slopes = {given.slopes.format("anchor")};
             slope = slopes[ : , 1];
             weight = slopes[ : , 2];
@@ -82,11 +84,12 @@ class Newton:
         own = Fragments(
             data=(
                 Datum("int<lower=0>", "newton_steps", steps, "moves of the parabolas"),
+                Datum("real", "longest_move", self.longest_move, "in each of them"),
                 Datum("vector[N]", "first_anchor", self.start.anchor, "where each parabola starts"),
                 Datum("vector[N]", "first_slope", self.start.slope, "its slope there"),
                 Datum("vector[N]", "first_weight", self.start.weight, "minus its curvature"),
             ),
-            model=(*elimination.roots(), setup, loop),
+            model=(*given.setup, *elimination.roots(), setup, loop),
         )
         maps = sum((data for data, _ in weighted), forward.data() + transposed.data())
         return given.fragments + elimination.layout() + elimination.solver() + maps + own
@@ -118,7 +121,7 @@ class Laplace(Likelihood):
     def fragments(self, rung: int) -> Fragments:
         log_lik = self.newton.observations.log_lik.format("eta")
         density = f"""
-            target += constant + sum({log_lik}) - half_log_det
+            target += {self.newton.observations.constant} + sum({log_lik}) - half_log_det
                       - 0.5 * ({self.newton.elimination.squared_length()});
         """
         heading = "// Likelihood, by Laplace's approximation at the mode of the group effects"

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 
+from pystanslab.arrays import Floats
 from pystanslab.design.components import Components
 from pystanslab.program.fragments import Fragments
 
@@ -40,6 +41,10 @@ class Likelihood(ABC):
         `effect_mode` and `effect_sd`.
         """
         raise NotImplementedError("This likelihood has no groups.")
+
+    def restore(self, effects: Floats) -> Floats:
+        """From the program's `effect`, in the last axis, to the groups' own."""
+        return effects
 
     def probes(self) -> Iterable[slice]:
         """Sets of entries of the noise such that no two in a set move the same effect."""

@@ -1,4 +1,4 @@
-"""Binomial and Poisson rows: their data, and their log-likelihood given a linear predictor."""
+"""Rows that are not normal: their data, and their log-likelihood given a linear predictor."""
 
 from dataclasses import dataclass
 
@@ -15,14 +15,14 @@ from pystanslab.program.fragments import Datum, Fragments
 
 @dataclass(frozen=True)
 class Observations:
-    """The datum `constant` completes the log-likelihood."""
-
     rows: Ints  # where each stands in the design
     trials: Floats  # that each stands for
     fragments: Fragments  # functions and data
     fixed: str  # the linear predictor without group effects
     log_lik: str  # of each row; a template for the linear predictor
     slopes: str  # likewise: its first derivative and minus its second, as columns
+    setup: tuple[str, ...] = ()  # what those need first
+    constant: str = "constant"  # the rest of the log-likelihood
 
 
 def binomial(design: Design, mean: Coordinates, components: Components) -> Observations:
@@ -78,10 +78,42 @@ def poisson(design: Design, mean: Coordinates) -> Observations:
     )
 
 
-def observe(design: Design, mean: Coordinates, components: Components) -> Observations:
+def dispersed(design: Design, coordinates: dict[str, Coordinates]) -> Observations:
+    """For a family whose Stan file has `row_log_lik`, `row_constant` and `row_slopes`."""
+    mean, y = coordinates["mu"], design.response.values
+    predictor, eta = mean.predictor("N", mean.base, mean.matrix)
+    own = Fragments((design.family.name,), (Datum("vector[N]", "y", y, "the response"),))
+    fragments, setup = row_count(len(y)) + predictor + own, []
+    for dpar in design.dispersions:
+        value = f"rep_vector({dpar}, N)"
+        if dpar not in design.constant_dispersions:
+            each = coordinates[dpar]
+            data, logs = each.predictor("N", each.base, each.matrix)
+            fragments, value = fragments + data, f"exp({logs})"
+        setup.append(f"vector[N] row_{dpar} = {value};")
+    given = ", ".join(["y", *(f"row_{dpar}" for dpar in design.dispersions)])
+    log_lik, slopes = f"row_log_lik({{}}, {given})", f"row_slopes({{}}, {given})"
+    rest = f"sum(row_constant({given}))"
+    return Observations(
+        np.arange(len(y)),
+        design.response.trials,
+        fragments,
+        eta,
+        log_lik,
+        slopes,
+        tuple(setup),
+        rest,
+    )
+
+
+def observe(
+    design: Design, coordinates: dict[str, Coordinates], components: Components
+) -> Observations:
     if design.family.name == "binomial":
-        return binomial(design, mean, components)
-    return poisson(design, mean)
+        return binomial(design, coordinates["mu"], components)
+    return (
+        dispersed(design, coordinates) if design.dispersions else poisson(design, coordinates["mu"])
+    )
 
 
 def _log_factorial(counts: Floats) -> Floats:

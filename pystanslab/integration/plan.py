@@ -1,7 +1,7 @@
 """The order in which several factors' effects are eliminated, chosen by its cost.
 
 A chain of nested factors, finest first, keeps a small block for each group. Whatever is crossed
-with it shares one dense block.
+with it shares one dense block, as does a factor with a known covariance.
 """
 
 import functools
@@ -23,6 +23,10 @@ class Factor:
     @property
     def columns(self) -> int:
         return len(self.components)
+
+    @property
+    def is_related(self) -> bool:
+        return self.grouping.relatedness is not None
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -87,6 +91,9 @@ class Plan:
         """A rough time for one elimination. The constants only have to rank the choices."""
         size = self.dense_size
         arithmetic = 0.12 * (self.effects - size) * size**2 + 0.035 * size**3
+        arithmetic += sum(
+            0.25 * size * f.effects * f.grouping.size for f in self.dense if f.is_related
+        )
         calls = sum(
             (factor.columns + 1) ** 2 + self.width(s) * s for s, factor in enumerate(self.chain)
         )
@@ -98,15 +105,23 @@ class Plan:
             + 8 * self._products(rows)
         )
 
+    @property
+    def is_rotated(self) -> bool:
+        """The first factor has a known covariance, whose eigenvectors stand for its groups."""
+        return bool(self.chain) and self.chain[0].is_related
+
     def __str__(self) -> str:
         chain = " within ".join(factor.grouping.name for factor in self.chain)
         dense = " and ".join(factor.grouping.name for factor in self.dense)
-        return f"a block for each {chain}" + f", one of {self.dense_size:,} for {dense}" * bool(
-            dense
+        if not chain:
+            return f"one block of {self.dense_size:,} for {dense}"
+        first = (
+            f"an eigendecomposition for {chain}" if self.is_rotated else f"a block for each {chain}"
         )
+        return first + f", one of {self.dense_size:,} for {dense}" * bool(dense)
 
 
-def choose_plan(components: Components) -> Plan:
+def choose_plan(components: Components, *, constant_weights: bool) -> Plan:
     factors = [Factor(*item) for item in by_grouping(components).items()]
     factors.sort(key=lambda factor: -factor.grouping.size)
 
@@ -117,10 +132,19 @@ def choose_plan(components: Components) -> Plan:
     def plans(chain: tuple[Factor, ...]) -> Iterator[Plan]:
         yield Plan(chain, tuple(factor for factor in factors if factor not in chain))
         for outer in factors[factors.index(chain[-1]) + 1 :]:
-            if is_nested(chain[-1], outer):
+            if not (chain[0].is_related or outer.is_related) and is_nested(chain[-1], outer):
                 yield from plans((*chain, outer))
 
-    best = min((p for first in factors for p in plans((first,))), key=lambda p: p.nanoseconds(0))
+    firsts = [
+        factor
+        for factor in factors
+        if not factor.is_related
+        or (constant_weights and factor.columns == 1 and factor.components[0].is_intercept)
+    ]
+    candidates = [plan for first in firsts for plan in plans((first,))] or [
+        Plan((), tuple(factors))
+    ]
+    best = min(candidates, key=lambda plan: plan.nanoseconds(0))
     if best.dense_size > MAX_DENSE:
         size = best.dense_size
         raise UnsupportedError(

@@ -23,9 +23,9 @@ class Block:
     columns: int
     of_weights: sparse.csr_array
 
-    def constant(self) -> Datum:
-        value = self.of_weights.sum(axis=1).reshape(self.columns, -1).T
-        return Datum(f"matrix[{self.shape}]", self.name, value, "a part of Z'Z")
+    def constant(self, weights: Floats) -> Datum:
+        value = (self.of_weights @ weights).reshape(self.columns, -1).T
+        return Datum(f"matrix[{self.shape}]", self.name, value, "a part of Z'WZ")
 
     def weighted(self, weight: str) -> tuple[Fragments, str]:
         sums = SparseMatrix(

@@ -54,7 +54,7 @@ class Quadrature(Likelihood):
             matrix[G, Q] term;
             for (q in 1 : Q) {{
               term[ : , q] = log_weight[q] - 0.5 * square(mode + spread * node[q])
-                + group_log_lik(tau * mode + tau * spread * node[q], {given.arguments});
+                + {given.log_lik.format("tau * mode + tau * spread * node[q]")};
             }}
             for (g in 1 : G) {{
               target += log_sum_exp(term[g]);
@@ -83,7 +83,7 @@ class Quadrature(Likelihood):
             for (q in 1 : Q) {{
               vector[G] even = grid_step * (q + shift);
               vector[G] v = mode + stretch * spread .* sinh(even);
-              term[q] = (group_log_lik(tau * v, {given.arguments})
+              term[q] = ({given.log_lik.format("tau * v")}
                          - 0.5 * square(v) + log(cosh(even)))';
             }}
             for (g in 1 : G) {{
@@ -106,7 +106,7 @@ class Quadrature(Likelihood):
             vector[G] curvature = 1 + square(tau) * guess_precision;
             vector[G] mode = tau * guess_precision .* (guess - level) ./ curvature;
             for (i in 1 : newton_steps) {{
-              matrix[G, 2] slopes = group_slopes(tau * mode, {self._conditional.arguments});
+              {self._conditional.slopes.format("tau * mode")}
               curvature = 1 + square(tau) * slopes[ : , 2];
               vector[G] move = (tau * slopes[ : , 1] - mode) ./ curvature;
               mode += move .* inv_sqrt(1 + square(0.5 * tau * move));  // full steps can diverge

@@ -1,4 +1,4 @@
-"""Binomial and Poisson likelihoods with slopes or several factors, with the effects sampled.
+"""Likelihoods that are not normal, with slopes or several factors, with the effects sampled.
 
 Each effect is its mean under the parabolas, plus a root of their covariance times standard normal
 noise. Whatever the parabolas, the target integrates over the noise to the exact likelihood; good
@@ -21,6 +21,8 @@ from pystanslab.integration.rows import group_layout
 from pystanslab.integration.sparse import group_sums
 from pystanslab.program.fragments import Datum, Fragments, block
 
+_HEADING = "// Likelihood, exact once the noise in the group effects is integrated out"
+
 
 @dataclass(frozen=True)
 class Sampled(Likelihood):
@@ -38,12 +40,11 @@ class Sampled(Likelihood):
             for (g in 1 : G) {{
               target += log_sum_exp(term[g]);
             }}
-            target += constant - G * log(2.0 * P) - half_log_det
+            target += {self.newton.observations.constant} - G * log(2.0 * P) - half_log_det
                       - 0.5 * ({self.newton.elimination.squared_length(with_lead=False)})
                       + 0.5 * dot_self(tail(noise, Q - G * K_1)) + std_normal_lpdf(noise);
         """
-        heading = "// Likelihood, exact once the noise in the group effects is integrated out"
-        return Fragments(model=(heading,)) + self._run(density)
+        return Fragments(model=(_HEADING,)) + self._run(density)
 
     def effects(self, rung: int) -> Fragments:
         run = self._run("""
@@ -120,3 +121,27 @@ class Sampled(Likelihood):
 
     def describe(self, rung: int) -> str:
         return f"sampled about their mode ({self.newton.elimination.plan})"
+
+
+class SampledDense(Sampled):
+    """With only related factors, no groups are independent, so there is nothing to average."""
+
+    def fragments(self, rung: int) -> Fragments:
+        given, elimination = self.newton.observations, self.newton.elimination
+        density = f"""
+            target += {given.constant} + sum({given.log_lik.format("eta")}) - half_log_det
+                      - 0.5 * ({elimination.squared_length()} + Q * log(2 * pi()));
+        """
+        run = self.newton.run(self.steps, [density], "noise")
+        return Fragments(model=(_HEADING,)) + run + elimination.noise(elimination.plan.effects, "Q")
+
+    def effects(self, rung: int) -> Fragments:
+        return self.newton.normal_effects(self.steps)
+
+    @property
+    def _averaged_terms(self) -> int:
+        return 0
+
+
+def sampled(newton: Newton, steps: int, pairs: int) -> Sampled:
+    return (Sampled if newton.elimination.plan.chain else SampledDense)(newton, steps, pairs)

@@ -4,7 +4,7 @@ import numpy as np
 
 from pystanslab.priors.distributions import Cauchy, Normal, RealLine, Ridge, StudentT
 from pystanslab.program.coordinates import Coordinates
-from pystanslab.program.fragments import Datum, Fragments
+from pystanslab.program.fragments import Datum, Fragments, block
 from pystanslab.spec.defaults import JointNormal
 
 _STATEMENTS = {
@@ -15,7 +15,7 @@ _STATEMENTS = {
 }
 
 
-def given_priors(dpar: str, priors: dict[int, RealLine]) -> Fragments:
+def given_priors(dpar: str, priors: dict[int, RealLine], *, switched: bool = False) -> Fragments:
     fragments = Fragments()
     for kind, (label, statement) in _STATEMENTS.items():
         chosen = {column: prior for column, prior in priors.items() if type(prior) is kind}
@@ -34,6 +34,12 @@ def given_priors(dpar: str, priors: dict[int, RealLine]) -> Fragments:
             ),
         )
         model = statement.format(b=f"b_{dpar}[{prefix}_at]", **names)
+        if switched:
+            one = {name: f"{variable}[k]" for name, variable in names.items()}
+            term = statement.format(b=f"b_{dpar}[{prefix}_at[k]]", **one)
+            model = block(
+                f"for (k in 1 : {size}) ", term.replace("+= ", f"+= on_{dpar}[{prefix}_at[k]] * ")
+            )
         fragments += Fragments(data=data, model=(model,))
     return fragments
 
@@ -63,6 +69,8 @@ def default_prior(coordinates: Coordinates, prior: JointNormal) -> Fragments:
 def jacobian(coordinates: Coordinates) -> Fragments:
     if not coordinates.size:
         return Fragments()
-    return Fragments(
-        model=(f"target += sum(log(diagonal(basis_{coordinates.dpar})));  // Jacobian",)
+    logs = f"log(diagonal(basis_{coordinates.dpar}))"
+    total = (
+        f"sum({logs})" if coordinates.on is None else f"dot_product(on_{coordinates.dpar}, {logs})"
     )
+    return Fragments(model=(f"target += {total};  // Jacobian",))

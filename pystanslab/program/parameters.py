@@ -12,7 +12,7 @@ from pystanslab.program.coordinates import Coordinates
 from pystanslab.program.correlations import Correlation, PartialCorrelations, SpherePoints
 from pystanslab.program.fragments import Fragments, Parameter
 from pystanslab.program.scales import Scale
-from pystanslab.spec.defaults import DEFAULT_CORRELATION_PRIOR
+from pystanslab.spec.defaults import DEFAULT_CORRELATION_PRIOR, typical_dispersion
 from pystanslab.spec.hypotheses import Submodel
 from pystanslab.spec.resolve import Spec
 
@@ -73,7 +73,16 @@ class Parameters:
         }
         correlations = tuple(replace(each, absent=absent) for each in self.correlations)
         placeholder = not set(self._labels()) - {_PLACEHOLDER}
-        return Parameters(self.spec, self.coordinates, scales, correlations, placeholder, True)
+        spiked = {dpar for each in self.spec.tested.values() for dpar, _ in each.coefficients}
+        coordinates = {
+            dpar: replace(
+                each, on=tuple((dpar, name) not in submodel.zeroed for name in each.names)
+            )
+            if dpar in spiked
+            else each
+            for dpar, each in self.coordinates.items()
+        }
+        return Parameters(self.spec, coordinates, scales, correlations, placeholder, True)
 
     def embed(
         self, reduced: "Parameters", points: Floats, rng: np.random.Generator
@@ -81,13 +90,21 @@ class Parameters:
         """Which coordinates a submodel has, and its points in these coordinates."""
         columns = dict(zip(reduced._labels(), points.T, strict=True))
         columns[_PLACEHOLDER] = rng.standard_normal(len(points))
-        embedded = [columns.get(label, np.zeros(len(points))) for label in self._labels()]
+        held: dict[tuple[object, ...], float] = {
+            (dpar, name): each.zero_at(column)
+            for dpar, each in self.coordinates.items()
+            for column, name in enumerate(each.names)
+        }
+        embedded = [
+            columns.get(label, np.full(len(points), held.get(label, 0.0)))
+            for label in self._labels()
+        ]
         return np.array([label in columns for label in self._labels()]), np.column_stack(embedded)
 
     def _labels(self) -> list[tuple[object, ...]]:
         """What each coordinate stands for, in terms that do not depend on the submodel."""
         labels: list[tuple[object, ...]] = [
-            (dpar, column) for dpar, each in self.coordinates.items() for column in range(each.size)
+            (dpar, name) for dpar, each in self.coordinates.items() for name in each.names
         ]
         labels += [_PLACEHOLDER] * self.placeholder
         labels += [(name,) for name, each in self.scales.items() if each.pinned is None]
@@ -101,8 +118,9 @@ class Parameters:
         fragments = sum((each.declaration() for each in self.coordinates.values()), Fragments())
         if self.placeholder:
             fragments += Fragments(parameters=(Parameter("placeholder", "integrates to 1"),))
-        if "sigma" in self.coordinates and self.spec.design.has_constant_sigma:
-            fragments += Fragments(transformed=("real sigma = exp(b_sigma[1]);  // residual SD",))
+        for dpar in self.spec.design.constant_dispersions:
+            if dpar in self.coordinates:
+                fragments += Fragments(transformed=(f"real {dpar} = exp(b_{dpar}[1]);",))
         return sum((each.declaration() for each in self._random_structure), fragments)
 
     @property
@@ -115,7 +133,9 @@ class Parameters:
         if self.placeholder:
             fragments += Fragments(model=("target += std_normal_lpdf(placeholder);",))
         for dpar, coordinates in self.coordinates.items():
-            fragments += coefficient_priors.given_priors(dpar, _proper_priors(self.spec, dpar))
+            fragments += coefficient_priors.given_priors(
+                dpar, _proper_priors(self.spec, dpar), switched=coordinates.on is not None
+            )
             if default := self.spec.coefficients[dpar].default:
                 fragments += coefficient_priors.default_prior(coordinates, default)
             fragments += coefficient_priors.jacobian(coordinates)
@@ -138,7 +158,12 @@ def parameters_of(
     design, unit = spec.design, spec.scale.residual_sd
     # Dispersions come first, since a relative SD is defined from sigma.
     scales = {
-        dpar: Scale(dpar, spec.scales[dpar], unit, submodel.pinned.get(dpar))
+        dpar: Scale(
+            dpar,
+            spec.scales[dpar],
+            typical_dispersion(design, spec.scale, dpar),
+            submodel.pinned.get(dpar),
+        )
         for dpar in design.fixed
         if dpar in spec.scales
     }

@@ -5,18 +5,14 @@ from collections.abc import Mapping
 import numpy as np
 
 from pystanslab.arrays import Floats, qr_factor
+from pystanslab.design.working import working_response
 from pystanslab.priors.distributions import RealLine
 from pystanslab.spec.resolve import Spec
 
 
 def working_data(spec: Spec) -> tuple[Floats, Floats]:
     """The mean's design matrix beside a rough linear predictor, and the rows' precisions."""
-    design, mean = spec.design, spec.design.fixed["mu"]
-    y = design.response.values
-    if design.family.name == "gaussian":
-        values, weights = y, np.full(len(y), spec.scale.residual_sd**-2)
-    else:
-        values, weights = design.link.guess(y, design.response.trials)
+    mean, (values, weights) = spec.design.fixed["mu"], working_response(spec.design)
     return np.column_stack([mean.matrix, values - mean.offset]), weights
 
 

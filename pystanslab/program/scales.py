@@ -1,4 +1,4 @@
-"""Stan statements for a positive parameter: an SD, or a constant sigma."""
+"""Stan statements for a positive parameter: an SD, or a constant dispersion."""
 
 import math
 from dataclasses import dataclass
@@ -51,7 +51,9 @@ class Scale:
     def edges(self) -> list[float]:
         """The values of w at those ends of x's range where the prior density is not zero."""
         dist = self.prior.dist
-        lower = isinstance(dist, Positive) and dist.at_zero == "finite" and self.name != "sigma"
+        lower = (
+            isinstance(dist, Positive) and dist.at_zero == "finite" and self.name.startswith("tau")
+        )
         if isinstance(dist, Uniform):
             return [-EDGE] * (lower or dist.lower > 0) + [EDGE]
         return [-EDGE] * lower

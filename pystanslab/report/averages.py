@@ -1,36 +1,38 @@
 """Estimates averaged over the hypotheses, or over those in which a component is present."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from pystanslab.arrays import Floats
-from pystanslab.design.build import Design
 from pystanslab.design.components import correlated_pairs
 from pystanslab.inference.findings import Findings
 from pystanslab.progress import Progress
 from pystanslab.report.quantities import labels_of, quantities
+from pystanslab.spec.resolve import Coefficient, Spec
 
-AVERAGED, GIVEN_POSITIVE = "averaged", "given positive"
+AVERAGED, GIVEN_POSITIVE, GIVEN_NONZERO = "averaged", "given positive", "given nonzero"
 _DRAWS_IN_ALL, _LEAST_DRAWS = 32_000, 1000
 
 
 def estimates_table(findings: Findings, level: float, progress: Progress) -> pd.DataFrame:
     """Every run's draws count by their weight, however small, so each row has enough."""
-    runs, draws, presences, log_weights = findings.weighted(), [], [], []
+    runs, draws, kept, log_weights = findings.weighted(), [], [], []
     for source, logs in runs:
         stride = math.ceil(logs.size / max(_DRAWS_IN_ALL // len(runs), _LEAST_DRAWS))
         points = np.concatenate(source.points)[::stride]
         draws.append(quantities(source.target, points, progress))
-        presences.append(source.target.presence(points))
+        kept.append((source.target, points))
         log_weights.append(logs.ravel()[::stride] + math.log(logs.size / len(points)))
-    presence, logs, rows = np.concatenate(presences), np.concatenate(log_weights), {}
-    for quantity, column, name, basis, needed in _rows(findings.spec.design):
+    logs, rows = np.concatenate(log_weights), {}
+    for quantity, column, name, basis, needed in _rows(findings.spec):
         values = np.concatenate([each[quantity][:, column] for each in draws])
-        chosen = presence[:, needed].all(axis=1)
+        chosen = np.ones(len(values), dtype=bool)
+        for part in needed:
+            chosen &= np.concatenate([target.has(part, points) for target, points in kept])
         rows[quantity, name, basis] = _summary(values[chosen], logs[chosen], level)
     table = pd.DataFrame(
         rows.values(), pd.MultiIndex.from_tuples(rows, names=["quantity", "name", "basis"])
@@ -38,25 +40,22 @@ def estimates_table(findings: Findings, level: float, progress: Progress) -> pd.
     return table.sort_index(level="quantity", sort_remaining=False)
 
 
-def _rows(design: Design) -> Iterator[tuple[str, int, str, str, list[int]]]:
-    """Each row's quantity, column, name and basis, and the components that it needs present."""
-    pairs = correlated_pairs(design.components)
-    for quantity, (dimension, labels) in labels_of(design).items():
+def _rows(spec: Spec) -> Iterator[tuple[str, int, str, str, Sequence[str | Coefficient]]]:
+    """Each row's quantity, column, name and basis, and what it needs to be present."""
+    design, pairs = spec.design, correlated_pairs(spec.design.components)
+    tested = {each for indicator in spec.tested.values() for each in indicator.coefficients}
+    for quantity, (_, labels) in labels_of(design).items():
         for column, name in enumerate(labels):
             if quantity == "cor":
-                yield (
-                    quantity,
-                    column,
-                    name,
-                    GIVEN_POSITIVE,
-                    list(map(design.components.index, pairs[column])),
-                )
+                yield quantity, column, name, GIVEN_POSITIVE, [each.name for each in pairs[column]]
                 continue
             yield quantity, column, name, AVERAGED, []
-            if dimension == "component":
-                yield quantity, column, name, GIVEN_POSITIVE, [column]
-    if design.has_constant_sigma:
-        yield "sigma", 0, "sigma", AVERAGED, []
+            if not quantity.startswith("beta"):
+                yield quantity, column, name, GIVEN_POSITIVE, [name]
+            elif (coefficient := (quantity.removeprefix("beta")[1:] or "mu", name)) in tested:
+                yield quantity, column, name, GIVEN_NONZERO, [coefficient]
+    for dpar in design.constant_dispersions:
+        yield dpar, 0, dpar, AVERAGED, []
 
 
 def _summary(values: Floats, log_weights: Floats, level: float) -> dict[str, float]:

@@ -59,7 +59,9 @@ def build_datatree(
     groups_of_tree = {
         "posterior": {name: _typed(name, values) for name, values in draws.items()},
         "sample_stats": {name: _typed(name, values) for name, values in stats.items()},
-        "observed_data": {"y": design.response.values.copy()},
+        "observed_data": {
+            "y": (np.exp if design.family.name == "lognormal" else np.copy)(design.response.values)
+        },
     }
     tree = from_dict(
         {group: content for group, content in groups_of_tree.items() if content},
@@ -91,8 +93,7 @@ def _layout(
         dim = f"{component.grouping.name.replace('/', '_')}_level"
         labelled[_effect_name(component)] = dim, component.grouping.labels
     dims = {name: [dim] for name, (dim, labels) in labelled.items() if labels}
-    if design.has_constant_sigma:
-        dims["sigma"] = []
+    dims |= {dpar: [] for dpar in design.constant_dispersions}
     return {dim: labels for dim, labels in labelled.values() if labels}, dims
 
 
@@ -105,10 +106,14 @@ def _outputs(
 ) -> dict[str, Floats]:
     """Effects that a submodel lacks are left out, and so stay exactly zero."""
     target, points = source.target, source.points[taken]
-    spec, present = target.parameters.spec, target.submodel.components
-    found, names = quantities(target, points, progress), [c.name for c in spec.design.components]
-    firsts = [names.index(each.components[0]) for each in spec.tested.values()]
-    found["included"] = target.presence(points)[:, firsts].astype(float)
+    spec, present, found = (
+        target.spec,
+        target.submodel.components,
+        quantities(target, points, progress),
+    )
+    found["included"] = np.array(
+        [target.has(each.first, points) for each in spec.tested.values()], dtype=float
+    ).T
     if group_effects and present:
         effects = draw_effects(source, taken, rng, progress)
         found |= {_effect_name(c): effects[c.name] for c in spec.design.components_among(present)}

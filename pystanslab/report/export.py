@@ -69,16 +69,17 @@ def _files(spec: Spec, progress: Progress) -> Iterator[tuple[str, str]]:
                 "present": hypothesis.present,
                 "prior_prob": hypothesis.prior_prob,
                 "program": f"h{number}/model.stan",
-                "stan_names": _random_names(own[0].parameters),
+                "stan_names": _stan_names(own[0].parameters),
                 "runs": runs,
             }
         )
     yield MANIFEST, _json(_description(spec) | {"hypotheses": entries}, indent=2)
 
 
-def _random_names(parameters: Parameters) -> dict[str, Any]:
+def _stan_names(parameters: Parameters) -> dict[str, Any]:
     sds = {each.name: name for name, each in parameters.scales.items() if each.name != name}
-    return sds | {each.name: each.components for each in parameters.correlations}
+    coefficients = {f"b_{dpar}": each.names for dpar, each in parameters.coordinates.items()}
+    return coefficients | sds | {each.name: each.components for each in parameters.correlations}
 
 
 def _description(spec: Spec) -> dict[str, Any]:
@@ -91,7 +92,6 @@ def _description(spec: Spec) -> dict[str, Any]:
         "link": design.link.name,
         "rows": len(design.frame.rows),
         "rows_dropped": design.frame.dropped,
-        "stan_names": {f"b_{dpar}": design.fixed[dpar].names for dpar in spec.coefficients},
         "priors": [{key: asdict(row)[key] for key in shown} for row in prior_rows(spec)],
     }
 

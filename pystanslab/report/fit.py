@@ -156,7 +156,9 @@ class Fit:
                 * np.append(self._effects[each.name], 0.0)[groups]
                 * (self.sds[each.name] > 0)
             )
-        invert = design.link.invert if dpar == "mu" else np.exp
+        invert = (
+            design.link.invert if dpar == "mu" and design.family.name != "lognormal" else np.exp
+        )
         return pd.Series(eta if scale == "link" else invert(eta), index=frame.rows, name=dpar)
 
     def aic(self) -> float:

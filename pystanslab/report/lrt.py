@@ -51,6 +51,7 @@ def _require_nested(null: Design, full: Design) -> None:
     if not (
         np.array_equal(null.response.values, full.response.values)
         and np.array_equal(null.response.trials, full.response.trials)
+        and np.array_equal(np.asarray(null.response.se), np.asarray(full.response.se))
     ):
         raise OptionError(
             f"The fits use different rows or responses ({len(null.frame.rows)} and "
@@ -87,7 +88,13 @@ def _is_same(first: Component, second: Component) -> bool:
     one, other = first.grouping, second.grouping
     left_over = residuals(second.values[:, None], first.values)
     same_column = np.abs(left_over).max() <= 1e-9 * np.abs(first.values).max()
-    return bool(same_column) and one.size == other.size and one.parents(other) is not None
+    same_covariance = np.array_equal(np.asarray(one.relatedness), np.asarray(other.relatedness))
+    return (
+        bool(same_column)
+        and same_covariance
+        and one.size == other.size
+        and one.parents(other) is not None
+    )
 
 
 def _require_known_reference(null_fit: Fit, null: Design, full: Design) -> None:

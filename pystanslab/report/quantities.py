@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from scipy import special
 
 from pystanslab.arrays import Floats
 from pystanslab.design.build import Design
@@ -19,21 +20,37 @@ _LATENT_VARIANCE = {"logit": math.pi**2 / 3, "probit": 1.0, "cloglog": math.pi**
 def labels_of(design: Design) -> dict[str, tuple[str, list[str]]]:
     """For each quantity that is a vector, the name of its dimension and its labels."""
     labelled = {"beta": ("coef", list(design.fixed["mu"].names))}
-    if "sigma" in design.fixed and not design.has_constant_sigma:
-        labelled["beta_sigma"] = "sigma_coef", list(design.fixed["sigma"].names)
+    for dpar in design.dispersions:
+        if dpar not in design.constant_dispersions:
+            labelled[f"beta_{dpar}"] = f"{dpar}_coef", list(design.fixed[dpar].names)
     components = "component", [each.name for each in design.components]
     pairs = [pair_label(a.name, b.name) for a, b in correlated_pairs(design.components)]
-    return labelled | {"sd": components, "cor": ("pair", pairs), "variance_share": components}
+    related = (
+        "related",
+        [each.name for each in design.components if each.grouping.relatedness is not None],
+    )
+    labelled |= {"sd": components, "cor": ("pair", pairs)}
+    return labelled | {"variance_share": components, "heritability": related}
 
 
 def quantities(target: Target, points: Floats, progress: Progress) -> dict[str, Floats]:
     """Each as point by label."""
-    parameters, design = target.parameters, target.parameters.spec.design
+    parameters, design = target.parameters, target.spec.design
     names = [each.name for each in parameters.scales.values()]
     names += [each.name for each in parameters.correlations]
     found = Density(target.transform, progress).outputs(
-        points, ["b_mu", "b_sigma", "sigma", *names]
+        points, [*(f"b_{dpar}" for dpar in design.fixed), *names]
     )
+    coefficients = {
+        dpar: np.zeros((len(points), len(each.names))) for dpar, each in design.fixed.items()
+    }
+    for dpar, values in coefficients.items():
+        if dpar in parameters.scales:
+            values[:] = np.log(found[dpar])
+        else:
+            values[:, np.isin(design.fixed[dpar].names, parameters.coordinates[dpar].names)] = (
+                found[f"b_{dpar}"]
+            )
     sds = np.zeros((len(points), len(design.components)))
     for column, each in enumerate(design.components):
         if each.name in parameters.scales:
@@ -45,28 +62,44 @@ def quantities(target: Target, points: Floats, progress: Progress) -> dict[str, 
             pair = block.components[column], block.components[row]
             cors[:, pairs.index(pair)] = found[block.name][:, row * block.size + column]
     trials = design.response.trials
-    variances = sds**2 * [np.average(each.values**2, weights=trials) for each in design.components]
-    total = variances.sum(axis=1) + _residual_variance(design, found)
-    return {
-        "beta": found["b_mu"],
-        "beta_sigma": found["b_sigma"],
-        "sigma": found["sigma"],
-        "sd": sds,
-        "cor": cors,
-        "variance_share": variances / total[:, None],
-    }
+    variances = sds**2 * [
+        np.average(each.values**2 * each.grouping.variances[each.grouping.codes], weights=trials)
+        for each in design.components
+    ]
+    shares = variances / (variances.sum(axis=1) + _residual_variance(design, coefficients))[:, None]
+    related = [each.grouping.relatedness is not None for each in design.components]
+    return (
+        {"beta" + f"_{dpar}" * (dpar != "mu"): values for dpar, values in coefficients.items()}
+        | {dpar: np.exp(coefficients[dpar]) for dpar in design.constant_dispersions}
+        | {"sd": sds, "cor": cors, "variance_share": shares, "heritability": shares[:, related]}
+    )
 
 
-def _residual_variance(design: Design, found: dict[str, Floats]) -> Floats | float:
-    """On the link scale, averaged over the rows."""
-    if design.has_constant_sigma:
-        return found["sigma"][:, 0] ** 2
-    if sigma := design.fixed.get("sigma"):
-        columns = np.column_stack([sigma.matrix, sigma.offset])
-        rows, counts = np.unique(columns, axis=0, return_counts=True)
-        totals = [counts @ np.exp(2 * rows @ np.append(b, 1)) for b in found["b_sigma"]]
-        return np.array(totals) / counts.sum()
-    if design.family.name == "binomial":
+def _residual_variance(design: Design, coefficients: dict[str, Floats]) -> Floats | float:
+    """On the link scale, for the mean over the rows of the response and of each dispersion."""
+
+    def mean_of(dpar: str, power: float) -> Floats:
+        if (fixed := design.fixed[dpar]).is_constant:
+            return np.exp(power * coefficients[dpar][:, 0])
+        rows, counts = np.unique(
+            np.column_stack([fixed.matrix, fixed.offset]), axis=0, return_counts=True
+        )
+        return (
+            np.array([counts @ np.exp(power * rows @ np.append(b, 1)) for b in coefficients[dpar]])
+            / counts.sum()
+        )
+
+    family, response = design.family.name, design.response
+    mean = max(float(response.values.mean()), 1e-300)
+    if response.se is not None:
+        return 1 / float(np.mean(response.se**-2.0))
+    if "sigma" in design.fixed:
+        return mean_of("sigma", 2)
+    if family == "binomial":
         return _LATENT_VARIANCE[design.link.name]
-    # That of a log-normal variable with a Poisson's mean and variance.
-    return math.log1p(1 / max(design.response.values.mean(), 1e-300))
+    if family == "gamma":
+        return special.polygamma(1, mean_of("shape", 1))
+    if family == "beta":
+        return special.polygamma(1, np.outer([mean, 1 - mean], mean_of("phi", 1))).sum(axis=0)
+    # That of a log-normal variable with the counts' mean and variance.
+    return np.log1p(1 / mean + (mean_of("shape", -1) if family == "negative_binomial" else 0))

@@ -23,7 +23,10 @@ def model_lines(design: Design) -> list[str]:
         data += f" ({design.frame.dropped:,} more dropped for missing values)"
     for grouping in by_grouping(design.components):
         data += f", {grouping.size:,} groups of {grouping.name}"
+        data += " with a known covariance" * (grouping.relatedness is not None)
     family = f"{design.family.name}, {design.link.name} link"
+    if design.formula.se:
+        family += f"; known standard errors in {design.formula.se.text}"
     if design.response.success:
         family += f"; success is {design.response.name} = {design.response.success}"
     return columns([("Model", design.formula.text), ("Family", family), ("Data", data)])

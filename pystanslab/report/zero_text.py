@@ -16,14 +16,14 @@ def describe(findings: Findings) -> str:
     bounded = any(verdict.is_bound for verdict in verdicts.values())
     if len(verdicts) == 1:
         ((name, verdict),) = verdicts.items()
-        question = f"Is the variance of {plain(name)} exactly zero?"
+        question = f"Is the {_kind(findings)} of {plain(name)} exactly zero?"
         tables = (
             [_components(verdicts)]
             if bounded
             else [_two_hypotheses(findings, verdict), _evidence(verdict)]
         )
     else:
-        question = f"Which of {len(verdicts)} variances are exactly zero?"
+        question = f"Which of {len(verdicts)} {_kind(findings)}s are exactly zero?"
         tables = [_components(verdicts), _combinations(findings)]
     lines = [question]
     if findings.problems:
@@ -35,6 +35,11 @@ def describe(findings: Findings) -> str:
         _method(findings),
     ]
     return "\n\n".join("\n".join(part) for part in parts)
+
+
+def _kind(findings: Findings) -> str:
+    kinds = {"variance" if each.components else "effect" for each in findings.spec.tested.values()}
+    return kinds.pop() if len(kinds) == 1 else "term"
 
 
 def missed_target(findings: Findings) -> str | None:
@@ -89,8 +94,10 @@ def _combinations(findings: Findings) -> list[str]:
 
 def _two_hypotheses(findings: Findings, verdict: Verdict) -> list[str]:
     rows, log_prior_odds = [], math.log(verdict.odds.prior_odds)
+    kind = _kind(findings)
+    other = ">" if kind == "variance" else "is not"
     for each in findings.combinations():
-        label, sign = ("H1: variance > 0", 1) if each.present else ("H0: variance = 0", -1)
+        label, sign = (f"H1: {kind} {other} 0", 1) if each.present else (f"H0: {kind} = 0", -1)
         rows.append((label, numbers.probability(sign * log_prior_odds), each))
     return _hypotheses(findings, "Hypothesis", rows)
 

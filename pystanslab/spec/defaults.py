@@ -14,7 +14,6 @@ from pystanslab.priors.distributions import LKJ, HalfStudentT
 from pystanslab.priors.placement import ScalePrior
 
 COEFFICIENT_SPREAD = 2.5
-LOG_SIGMA_SPREAD = 2.0
 DEFAULT_CORRELATION_PRIOR = LKJ(2)
 DEFAULT_PROB_ZERO = 0.5
 
@@ -30,14 +29,22 @@ class DataScale:
 
 def measure(design: Design) -> DataScale:
     response, mean = design.response, design.fixed["mu"]
-    if design.family.name == "gaussian":
+    if design.link.name == "identity":
         values = response.values - mean.offset
+        total_sd = float(values.std(ddof=1)) if len(values) > 1 else 0.0
+        if response.se is not None:
+            typical = float(np.mean(response.se**-2.0)) ** -0.5
+            return DataScale(typical, max(total_sd, typical), float(values.mean()))
         squares = np.sum(residuals(mean.matrix, values) ** 2)
         residual_sd = math.sqrt(squares / (len(values) - len(mean.names)))
-        return DataScale(residual_sd, float(values.std(ddof=1)), float(values.mean()))
+        return DataScale(residual_sd, total_sd, float(values.mean()))
     with np.errstate(divide="ignore"):
         overall = design.link.apply(np.asarray(response.values.sum() / response.trials.sum()))
     return DataScale(1.0, 1.0, float(overall - np.average(mean.offset, weights=response.trials)))
+
+
+def typical_dispersion(design: Design, scale: DataScale, dpar: str) -> float:
+    return design.family.dispersions[dpar].typical * (scale.residual_sd if dpar == "sigma" else 1)
 
 
 def default_sd_prior(design: Design, scale: DataScale, component: Component) -> ScalePrior:
@@ -72,8 +79,8 @@ def default_coefficient_prior(
     if dpar == "mu":
         constant, spread = scale.centre, COEFFICIENT_SPREAD * scale.total_sd
     else:
-        constant = math.log(scale.residual_sd) - float(fixed.offset.mean())
-        spread = LOG_SIGMA_SPREAD
+        constant = math.log(typical_dispersion(design, scale, dpar)) - float(fixed.offset.mean())
+        spread = design.family.dispersions[dpar].log_spread
     # Counting each trial as a row gives binary rows and cbind counts the same prior.
     weights = np.sqrt(design.response.trials / design.response.trials.sum())
     order = [*columns, *(index for index in range(len(fixed.names)) if index not in columns)]

@@ -3,12 +3,12 @@
 import itertools
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from pystanslab.errors import PriorError, UnsupportedError
 from pystanslab.priors.distributions import MAX_DISCRETE_POINTS, Discrete, Ridge
-from pystanslab.spec.resolve import Spec
+from pystanslab.spec.resolve import Coefficient, Spec
 
 MAX_ENUMERATED = 8
 MAX_RUNS = 2000
@@ -23,10 +23,14 @@ class Submodel:
     components: tuple[str, ...]
     pinned: dict[str, float] = field(default_factory=dict)  # the point of each Discrete prior
     weight: float = 1.0  # its prior probability within the hypothesis
+    zeroed: tuple[Coefficient, ...] = ()
 
     def __str__(self) -> str:
         points = "".join(f", {name} at {value:g}" for name, value in self.pinned.items())
-        return f"with {', '.join(self.components) or 'no random term'}{points}"
+        zeros = "".join(
+            f", {name if d == 'mu' else f'{d} ~ {name}'} at 0" for d, name in self.zeroed
+        )
+        return f"with {', '.join(self.components) or 'no random term'}{points}{zeros}"
 
 
 @dataclass(frozen=True)
@@ -70,7 +74,11 @@ def hypothesis_with(spec: Spec, present: tuple[str, ...]) -> Hypothesis:
         c for name in spec.tested if name not in present for c in spec.tested[name].components
     }
     kept = tuple(each.name for each in spec.design.components if each.name not in absent)
-    return Hypothesis(present, prior_prob, _submodels(spec, kept))
+    zeroed = tuple(
+        c for name in spec.tested if name not in present for c in spec.tested[name].coefficients
+    )
+    submodels = tuple(replace(each, zeroed=zeroed) for each in _submodels(spec, kept))
+    return Hypothesis(present, prior_prob, submodels)
 
 
 def by_hypothesis(
@@ -83,16 +91,10 @@ def by_hypothesis(
 
 
 def require_testable(spec: Spec) -> None:
-    for dpar, priors in spec.coefficients.items():
-        for column, prior in priors.given.items():
-            if prior.prob_zero:
-                raise UnsupportedError(
-                    f"test_zero() does not support a SpikeSlab on a coefficient, as on "
-                    f"{spec.design.fixed[dpar].names[column]!r}. It tests variance components."
-                )
-    if not spec.design.components:
+    if not spec.tested:
         raise PriorError(
-            "There is nothing to test: the formula has no random term, such as (1 | group)."
+            "There is nothing to test: the formula has no random term, such as (1 | group), and "
+            "no coefficient has a SpikeSlab."
         )
 
 

@@ -27,6 +27,7 @@ from pystanslab.spec.defaults import (
 from pystanslab.spec.select import find_columns, find_components, find_correlated_group, find_dpar
 
 _Placed = TypeVar("_Placed")
+Coefficient = tuple[str, str]  # its dpar and name
 
 
 @dataclass(frozen=True)
@@ -41,10 +42,15 @@ class CoefficientPriors:
 
 @dataclass(frozen=True)
 class Indicator:
-    """A tested term. Its components are zero together or positive together."""
+    """A tested term. What it holds is zero together, or not zero together."""
 
     components: tuple[str, ...]
     prob_zero: float
+    coefficients: tuple[Coefficient, ...] = ()
+
+    @property
+    def first(self) -> str | Coefficient:
+        return (self.components or self.coefficients)[0]
 
 
 @dataclass(frozen=True)
@@ -70,6 +76,7 @@ def resolve(design: Design, priors: Prior | Iterable[Prior]) -> Spec:
     for prior in one_or_many(priors):
         if isinstance(prior, CoefPrior):
             _place_on_columns(design, prior, given)
+            spiked |= _coefficient_indicators(design, prior)
         elif isinstance(prior, ComponentPrior):
             name, components = _components_for(design, prior)
             _place(scales, components, prior.prior)
@@ -110,11 +117,29 @@ def _place(placed: dict[str, _Placed], names: Iterable[str], prior: _Placed) -> 
         placed[name] = prior
 
 
+def _coefficient_indicators(design: Design, prior: CoefPrior) -> dict[str, Indicator]:
+    """One for all the columns of a term, and otherwise one for each column."""
+    if not prior.prob_zero:
+        return {}
+    fixed, columns = design.fixed[prior.dpar], tuple(find_columns(design, prior))
+    parts: dict[str, tuple[int, ...]] = {fixed.names[column]: (column,) for column in columns}
+    parts = {name: at for name, at in fixed.terms.items() if at == columns} if prior.term else parts
+    return {
+        f"{prior.dpar} ~ " * (prior.dpar != "mu") + name: Indicator(
+            (), prior.prob_zero, tuple((prior.dpar, fixed.names[column]) for column in at)
+        )
+        for name, at in parts.items()
+    }
+
+
 def _tested(design: Design, spiked: dict[str, Indicator]) -> dict[str, Indicator]:
     """Those with a SpikeSlab, or else every term, in the order of the formula."""
     if spiked:
-        order = [component.name for component in design.components]
-        return dict(sorted(spiked.items(), key=lambda item: order.index(item[1].components[0])))
+        order: list[object] = [
+            (d, name) for d, fixed in design.fixed.items() for name in fixed.names
+        ]
+        order += [component.name for component in design.components]
+        return dict(sorted(spiked.items(), key=lambda item: order.index(item[1].first)))
     terms = dict(find_components(design, component.term) for component in design.components)
     return {
         term if len(names) > 1 else names[0]: Indicator(names, DEFAULT_PROB_ZERO)
@@ -140,8 +165,8 @@ def _components_for(design: Design, prior: ComponentPrior) -> tuple[str, tuple[s
     name, components = find_components(design, prior.component)
     if prior.prior.relative and not design.has_constant_sigma:
         raise PriorError(
-            f"The prior on {name!r} is relative to sigma, which needs a Gaussian model with "
-            "a constant sigma."
+            f"The prior on {name!r} is relative to sigma, which needs a model with a constant "
+            "sigma."
         )
     return name, components
 

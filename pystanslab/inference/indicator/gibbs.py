@@ -112,7 +112,7 @@ class Gibbs(Chains):
         self, space: Space, settings: Settings, rng: np.random.Generator, progress: Progress
     ) -> None:
         self._pilot, self._settings, self._progress = space.pilot, settings, progress
-        spec, program = space.pilot.target.parameters.spec, space.conditional()
+        spec, program = space.pilot.target.spec, space.conditional()
 
         @functools.lru_cache(maxsize=10_000_000 // (space.dimension**2 + 1000))
         def configure(switches: Switches) -> tuple[Configuration, Floats]:

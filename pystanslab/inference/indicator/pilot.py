@@ -122,7 +122,7 @@ def _scout(
     fitted = fit_map(embedded, drawn.weights, active, shared.sd_axes)
     draws = widened(rng.choice(embedded, 200, p=drawn.weights))
     return Scouted(
-        np.isin(list(shared.parameters.spec.tested), hypothesis.present),
+        np.isin(list(shared.spec.tested), hypothesis.present),
         submodel,
         drawn.log_mean_ratio + math.log(hypothesis.prior_prob * submodel.weight),
         math.sqrt(max(1 / drawn.efficiency - 1, 0) / len(points)),

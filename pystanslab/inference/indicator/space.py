@@ -81,7 +81,7 @@ class Space:
 
     def configure(self, hypothesis: Hypothesis, submodel: Submodel) -> Configuration:
         target = self.pilot.target
-        switches = np.isin(list(target.parameters.spec.tested), hypothesis.present)
+        switches = np.isin(list(target.spec.tested), hypothesis.present)
         own, tilt = self.pilot.map_for(submodel, switches), self.working.log_tilt(switches)
         root, settings = own.root, switchable(target, submodel).parameters.settings()
         log_prior = math.log(hypothesis.prior_prob * submodel.weight) + tilt

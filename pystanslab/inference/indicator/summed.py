@@ -94,7 +94,7 @@ def summed_chains(
 ) -> Iterator[Chains]:
     """One set for each sampler that is worth trying."""
     target, size = space.pilot.target, space.dimension
-    hypotheses = list_hypotheses(target.parameters.spec)
+    hypotheses = list_hypotheses(target.spec)
     configurations = [space.configure(h, each) for h in hypotheses for each in h.submodels]
     program = space.summed(configurations)
     density = _Terms(Density(program, progress), size)

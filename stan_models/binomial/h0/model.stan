@@ -14,7 +14,7 @@ functions {
 data {
   int<lower=1> K_mu;  // coefficients of mu
   vector[K_mu] centre_mu;  // a rough estimate
-  matrix[K_mu, K_mu] basis_mu;  // upper triangular
+  matrix[K_mu, K_mu] basis_mu;  // triangular, in some order
   int<lower=1> K_normal_mu;  // coefficients with a Normal prior
   array[K_normal_mu] int normal_mu_at;  // which ones
   vector[K_normal_mu] normal_mu_mean;  // each one's mean

@@ -2,10 +2,10 @@
 data {
   int<lower=1> K_mu;  // coefficients of mu
   vector[K_mu] centre_mu;  // a rough estimate
-  matrix[K_mu, K_mu] basis_mu;  // upper triangular
+  matrix[K_mu, K_mu] basis_mu;  // triangular, in some order
   int<lower=1> K_sigma;  // coefficients of sigma
   vector[K_sigma] centre_sigma;  // a rough estimate
-  matrix[K_sigma, K_sigma] basis_sigma;  // upper triangular
+  matrix[K_sigma, K_sigma] basis_sigma;  // triangular, in some order
   int<lower=1> K_default_mu;  // coefficients with the default prior
   matrix[K_default_mu, K_mu] default_mu_root;  // root of its precision
   vector[K_default_mu] default_mu_shift;  // centres it

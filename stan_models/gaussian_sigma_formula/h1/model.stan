@@ -23,10 +23,10 @@ functions {
 data {
   int<lower=1> K_mu;  // coefficients of mu
   vector[K_mu] centre_mu;  // a rough estimate
-  matrix[K_mu, K_mu] basis_mu;  // upper triangular
+  matrix[K_mu, K_mu] basis_mu;  // triangular, in some order
   int<lower=1> K_sigma;  // coefficients of sigma
   vector[K_sigma] centre_sigma;  // a rough estimate
-  matrix[K_sigma, K_sigma] basis_sigma;  // upper triangular
+  matrix[K_sigma, K_sigma] basis_sigma;  // triangular, in some order
   real<lower=0> tau_unit;  // keeps w_tau near 0
   real tau_prior_df;  // of its HalfStudentT prior
   real tau_prior_scale;  // of its HalfStudentT prior

@@ -45,10 +45,10 @@ functions {
 data {
   int<lower=1> K_mu;  // coefficients of mu
   vector[K_mu] centre_mu;  // a rough estimate
-  matrix[K_mu, K_mu] basis_mu;  // upper triangular
+  matrix[K_mu, K_mu] basis_mu;  // triangular, in some order
   int<lower=1> K_sigma;  // coefficients of sigma
   vector[K_sigma] centre_sigma;  // a rough estimate
-  matrix[K_sigma, K_sigma] basis_sigma;  // upper triangular
+  matrix[K_sigma, K_sigma] basis_sigma;  // triangular, in some order
   real<lower=0> tau_1_unit;  // keeps w_tau_1 near 0
   real tau_1_prior_df;  // of its HalfStudentT prior
   real tau_1_prior_scale;  // of its HalfStudentT prior
@@ -73,10 +73,11 @@ data {
   int<lower=1> first_2;  // its first effect
   int<lower=1> W_1;  // columns that a group of factor 1 meets, and the score
   int<lower=1> D;  // effects in the dense block
-  matrix[G_1 * (W_1 - 1), K_1] cross_1;  // a part of Z'Z
-  matrix[D, D] cross_dense;  // a part of Z'Z
-  vector[Q] score_y;  // Z' times the residual at centre_mu
+  matrix[G_1 * (W_1 - 1), K_1] cross_1;  // a part of Z'WZ
+  matrix[D, D] cross_dense;  // a part of Z'WZ
+  vector[Q] score_y;  // Z'W times the residual at centre_mu
   matrix[Q, K_mu] score_W;  // the same of X * basis_mu
+  real log_errors;  // of any known errors, summed
   int<lower=1> R;  // rows of the factor
   vector[R] factor_y;  // QR factor of the residual at centre_mu, which keeps its sum of squares
   matrix[R, K_mu] factor_W;  // the same of X * basis_mu
@@ -90,7 +91,7 @@ parameters {
 transformed parameters {
   vector[K_mu] b_mu = centre_mu + basis_mu * z_mu;  // coefficients
   vector[K_sigma] b_sigma = centre_sigma + basis_sigma * z_sigma;  // coefficients
-  real sigma = exp(b_sigma[1]);  // residual SD
+  real sigma = exp(b_sigma[1]);
   real log_x_tau_1 = log(tau_1_unit) + w_tau_1;
   real x_tau_1 = exp(log_x_tau_1);  // tau_1, which the prior describes
   real tau_1 = x_tau_1;
@@ -111,7 +112,7 @@ model {
   target += student_t_lpdf(x_tau_2 | tau_2_prior_df, 0, tau_2_prior_scale) + log(2);  // HalfStudentT
   target += log_x_tau_2;  // Jacobian
   // Likelihood, with the group effects integrated out exactly
-  real log_scale = N * log(sigma);
+  real log_scale = N * log(sigma) + log_errors;
   vector[Q] score = (score_y - score_W * z_mu) / sigma;
   matrix[K_1, K_1] Lambda_1 = diag_matrix([tau_1]' / sigma);
   matrix[K_2, K_2] Lambda_2 = diag_matrix([tau_2]' / sigma);

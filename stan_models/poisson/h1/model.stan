@@ -45,7 +45,7 @@ functions {
 data {
   int<lower=1> K_mu;  // coefficients of mu
   vector[K_mu] centre_mu;  // a rough estimate
-  matrix[K_mu, K_mu] basis_mu;  // upper triangular
+  matrix[K_mu, K_mu] basis_mu;  // triangular, in some order
   real<lower=0> tau_unit;  // keeps w_tau near 0
   real tau_prior_scale;  // of its HalfNormal prior
   int<lower=1> K_normal_mu;  // coefficients with a Normal prior

@@ -120,7 +120,7 @@ functions {
 data {
   int<lower=1> K_mu;  // coefficients of mu
   vector[K_mu] centre_mu;  // a rough estimate
-  matrix[K_mu, K_mu] basis_mu;  // upper triangular
+  matrix[K_mu, K_mu] basis_mu;  // triangular, in some order
   real<lower=0> tau_1_unit;  // keeps w_tau_1 near 0
   real tau_1_prior_scale;  // of its HalfNormal prior
   real<lower=0> tau_2_unit;  // keeps w_tau_2 near 0
@@ -173,6 +173,7 @@ data {
   array[map_dense_size[2], 2] int map_dense_runs;  // rectangles of rows
   array[map_dense_size[3]] int map_dense_place;  // of each row
   int<lower=0> newton_steps;  // moves of the parabolas
+  real longest_move;  // in each of them
   vector[N] first_anchor;  // where each parabola starts
   vector[N] first_slope;  // its slope there
   vector[N] first_weight;  // minus its curvature
@@ -265,7 +266,7 @@ model {
     vector[N] eta = fixed + times(Z_value, Z_column, Z_runs, Z_place, u);
     if (pass < newton_steps) {
       vector[N] move = eta - anchor;
-      anchor += move .* inv_sqrt(1 + square(0.5 * move));  // full steps can diverge
+      anchor += move .* inv_sqrt(1 + square(move / longest_move));  // full steps can diverge
       matrix[N, 2] slopes = row_slopes(anchor, y);
       slope = slopes[ : , 1];
       weight = slopes[ : , 2];

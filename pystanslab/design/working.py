@@ -1,0 +1,21 @@
+"""A rough value of the linear predictor from each row alone, and its precision."""
+
+import numpy as np
+
+from pystanslab.arrays import Floats, residuals
+from pystanslab.design.build import Design
+
+
+def working_response(design: Design) -> tuple[Floats, Floats]:
+    response, mean = design.response, design.fixed["mu"]
+    if design.family.support in ("counts", "trials"):
+        values, precisions = design.link.guess(response.values, response.trials)
+        if "shape" in design.fixed:
+            precisions = 1 / (1 / precisions + 1 / design.family.dispersions["shape"].typical)
+        return values, precisions
+    values = design.link.apply(response.values)
+    if response.se is not None:
+        return values, response.se**-2.0
+    squares = np.sum(residuals(mean.matrix, values - mean.offset) ** 2)
+    variance = squares / max(len(values) - len(mean.names), 1)
+    return values, np.full(len(values), 1 / variance)

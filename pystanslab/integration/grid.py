@@ -1,0 +1,80 @@
+"""One scalar effect a group, integrated on an even grid over its whole prior.
+
+Under a Student-t response a group's effect can have a mode at each outlier, and another at zero.
+Quadrature round one mode would miss the rest, but this grid assumes nothing about their places.
+"""
+
+import numpy as np
+
+from pystanslab.design.components import Components
+from pystanslab.integration.likelihood import Likelihood
+from pystanslab.integration.observations import Observations
+from pystanslab.integration.quadrature import MAX_TERMS
+from pystanslab.integration.rows import group_layout
+from pystanslab.integration.sparse import group_sums
+from pystanslab.program.fragments import Datum, Fragments, block
+
+# Nodes, and how many SDs they reach. Each rung reaches further, so its check covers that too.
+RUNGS = tuple((round(24 * 1.66**rung), 6 * 1.13**rung) for rung in range(11))
+
+
+class EvenGrid(Likelihood):
+    def __init__(self, observations: Observations, components: Components) -> None:
+        self._given, self.components = observations, components
+        self._grouping = components[0].grouping
+
+    def fragments(self, rung: int) -> Fragments:
+        data, terms = self._terms(rung, "node[q]", "tau * node[q]")
+        total = f"""
+            for (g in 1 : G) {{
+              target += log_sum_exp(term[g]);
+            }}
+            target += {self._given.constant} + G * log(spacing / sqrt(2 * pi()));
+        """
+        heading = "// Likelihood, with each group's effect integrated out on an even grid"
+        return data + Fragments(model=(heading, *terms, total))
+
+    def effects(self, rung: int) -> Fragments:
+        """With no one mode to give, `effect_mode` and `effect_sd` are the mean and SD."""
+        data, terms = self._terms(rung, "node[q]", "tau * node[q]")
+        moments = """
+            matrix[G, Q] share;
+            for (g in 1 : G) {
+              share[g] = exp(term[g] - log_sum_exp(term[g]));
+            }
+            effect_mode = tau * (share * node);
+            effect_sd = sqrt(fmax(square(tau) * (share * square(node)) - square(effect_mode), 0));
+        """
+        shift = "vector[G] shift = spacing * to_vector(uniform_rng(rep_vector(-0.5, G), 0.5));"
+        shifted = self._terms(rung, "node[q] + shift", "tau * (node[q] + shift[group])")[1]
+        draw = "effect = tau * (pick_rng(term, G, Q) * node + shift);"
+        outputs = "vector[G] effect;\nvector[G] effect_mode;\nvector[G] effect_sd;"
+        generated = (outputs, block("", *terms, moments), block("", shift, *shifted, draw))
+        return data + Fragments(functions=("pick",), generated=generated)
+
+    def _terms(self, rung: int, by_group: str, by_row: str) -> tuple[Fragments, list[str]]:
+        given, (nodes, reach) = self._given, RUNGS[rung]
+        codes = self._grouping.codes[given.rows]
+        sums = group_sums("by_group", codes, self._grouping.size)
+        grid = (
+            Datum("int<lower=1>", "Q", nodes, "grid points"),
+            Datum("vector[Q]", "node", np.linspace(-reach, reach, nodes), "in SDs of the effects"),
+            Datum("real", "spacing", 2 * reach / (nodes - 1), "between them"),
+        )
+        data = given.fragments + group_layout(codes, self._grouping.size) + sums.data()
+        total = sums.times(given.log_lik.format(f"eta + {by_row}"))
+        loop = block("for (q in 1 : Q) ", f"term[ : , q] = -0.5 * square({by_group})\n  + {total};")
+        steps = [*given.setup, f"vector[N] eta = {given.fixed};", "matrix[G, Q] term;", loop]
+        return data + Fragments(data=grid), steps
+
+    def cost(self, rung: int) -> int:
+        return len(self._given.rows) * RUNGS[rung][0]
+
+    def describe(self, rung: int) -> str:
+        return f"an even grid, {RUNGS[rung][0]} nodes"
+
+    def reference_rung(self, rung: int) -> int:
+        return rung + 1
+
+    def can_refine(self, rung: int) -> bool:
+        return rung + 2 < len(RUNGS) and self.cost(rung + 2) <= MAX_TERMS

@@ -1,0 +1,205 @@
+"""Families with a dispersion, against SciPy's densities and brute force."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import truth
+from scipy import optimize, special, stats
+from support import assert_evidence, design_data, simulate, targets
+
+import pystanslab as psl
+from pystanslab.engines.density import Density
+from pystanslab.program.fragments import render
+from pystanslab.progress import SILENT
+from pystanslab.report.quantities import quantities
+
+# Each family's first dispersion, a value for it, and its distribution given eta.
+FAMILIES = {
+    "negative_binomial": ("shape", 2, lambda eta, r: stats.nbinom(r, r / (r + np.exp(eta)))),
+    "gamma": ("shape", 4, lambda eta, a: stats.gamma(a, scale=np.exp(eta) / a)),
+    "lognormal": ("sigma", 0.6, lambda eta, s: stats.lognorm(s, scale=np.exp(eta))),
+    "beta": ("phi", 9, lambda eta, p: stats.beta(p * special.expit(eta), p * special.expit(-eta))),
+    "student_t": ("sigma", 0.6, lambda eta, s: stats.t(3, eta, s)),
+}
+
+
+def pin(value, name):
+    return psl.dpar_prior(psl.Discrete([value], [1]), name)
+
+
+def nu(family):
+    return [pin(3, "nu")] * (family == "student_t")
+
+
+def log_density(family, dispersion):
+    def given(y, eta):
+        distribution = FAMILIES[family][2](np.clip(eta, -25, 25), dispersion)
+        return distribution.logpmf(y) if family == "negative_binomial" else distribution.logpdf(y)
+
+    return given
+
+
+def with_response(data, family, eta):
+    _, dispersion, distribution = FAMILIES[family]
+    return data.assign(y=distribution(eta, dispersion).rvs(random_state=1))
+
+
+def grouped(family, groups=6):
+    data = simulate(1, groups=groups, size=3)
+    return with_response(data, family, 0.4 * data.x + 0.8 * np.sin(2.0 * data.g))
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("formula", ["1", "x"])
+def test_log_density_equals_scipy(family, formula):
+    data, dpar = grouped(family), FAMILIES[family][0]
+    model = psl.Model(
+        ["y ~ x + (1 | g)", f"{dpar} ~ {formula}"], data, family=family, priors=nu(family)
+    )
+    for target in targets(model):
+        point, whole = np.full(target.transform.dimension, 0.2), Density(target.program(5))
+        whole.check_gradient(point)
+        found, parameters = quantities(target, point[None], SILENT), target.parameters
+        prior = Density(render(parameters.declarations() + parameters.prior(), "")).value(point)
+        b, logs = found["beta"][0], found[f"beta_{dpar}"][0]
+        dispersions = np.exp(logs[0] + logs[1:].sum() * data.x).to_numpy()
+        expected = sum(
+            special.logsumexp(
+                truth.effect_log_weights(
+                    log_density(family, dispersions[rows.index, None]),
+                    rows.y,
+                    b[0] + b[1] * rows.x,
+                    found["sd"][0, 0],
+                )
+            )
+            for _, rows in data.groupby("g")
+        )
+        assert whole.value(point) - prior == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("method", ["bridge", "indicator"])
+def test_evidence_equals_brute_force(family, method):
+    data, (dpar, value, _) = grouped(family, groups=4), FAMILIES[family]
+    priors = [
+        psl.coef_prior(psl.Normal(0, 1), "Intercept"),
+        psl.sd_prior(psl.HalfNormal(0.7), "g"),
+        pin(value, dpar),
+        *nu(family),
+    ]
+    model = psl.Model("y ~ 1 + (1 | g)", data, family=family, priors=priors)
+    density, slab = (
+        log_density(family, value),
+        truth.log_scale_grid(stats.halfnorm(0, 0.7), points=50),
+    )
+    truths = [brute_force(density, data, *taus) for taus in (truth.NO_COMPONENT, slab)]
+    result = model.test_zero(seed=1, method=method)
+    if method == "bridge":
+        assert_evidence(result, truths, truth_error=0.004)
+    assert result.summary()["log_bf10"].iloc[0] == pytest.approx(truths[1] - truths[0], abs=0.04)
+    assert np.isfinite(result.estimates()["mean"]).all()
+    assert result.posterior("g").posterior["effect_g"].std() > 0.1
+
+
+def brute_force(density, data, taus, log_weights):
+    """Over a group's own level, the intercept and tau."""
+    levels, intercepts, v = (
+        np.linspace(-20, 20, 8001),
+        np.linspace(-4, 4, 161),
+        np.linspace(-6, 6, 241),
+    )
+    at = intercepts[:, None, None] + taus[:, None] * v
+    terms = stats.norm.logpdf(intercepts)[:, None] + log_weights + np.log(0.05)
+    for _, rows in data.groupby("g"):
+        own = density(rows.y.to_numpy()[:, None], levels).sum(axis=0)
+        terms += special.logsumexp(
+            np.interp(at, levels, own) + stats.norm.logpdf(v), axis=2
+        ) + np.log(0.05)
+    return special.logsumexp(terms)
+
+
+def test_student_t_counts_every_mode_of_a_group():
+    data = pd.DataFrame({"y": [-6, 6, 0.1, 9, 9.2, -7, 0.3, -0.2], "g": [1, 1, 2, 2, 2, 3, 3, 4]})
+    priors = [pin(0.6, "sigma"), pin(3, "nu"), psl.sd_prior(psl.Discrete([4], [1]), "g")]
+    result = psl.Model("y ~ 0 + (1 | g)", data, family="student_t", priors=priors).test_zero()
+    expected = truth.marginal_log_lik(log_density("student_t", 0.6), data.y, np.zeros(8), 4, data.g)
+    assert result.hypotheses["log_ml"].iloc[1] == pytest.approx(expected, abs=0.002)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_crossed_evidence_equals_importance_sampling(family):
+    data, (dpar, value, _) = design_data(1, rows=50), FAMILIES[family]
+    data = with_response(data, family, 0.6 * np.sin(data.i) + 0.4 * np.cos(data.j))
+    pins = {"1|i": 0.6, "1|j": 0.4}
+    priors = [psl.sd_prior(psl.Discrete([sd], [1]), name) for name, sd in pins.items()]
+    formula = "y ~ 0 + (1 | i) + (1 | j)"
+    model = psl.Model(formula, data, family=family, priors=[*priors, pin(value, dpar), *nu(family)])
+    root = truth.effects_root(data, [([g], {"1": 1.0}) for g in "ij"], pins, {})
+    expected, error, *_ = truth.by_importance(
+        log_density(family, value), data.y.to_numpy(), np.zeros(50), root, 30_000
+    )
+    found = model.test_zero(seed=1).hypotheses.iloc[-1]
+    assert abs(found["log_ml"] - expected) < 4 * np.hypot(found["log_ml_mcse"], error)
+    assert (
+        psl.Model(
+            formula,
+            data,
+            family=family,
+            priors=[psl.dpar_prior(psl.Gamma(2, 0.1), "nu")] * len(nu(family)),
+        )
+        .fit()
+        .sds["1|i"]
+        > 0.1
+    )
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_ml_equals_scipy(family):
+    data, (dpar, value, _) = grouped(family, groups=12), FAMILIES[family]
+    priors = [psl.dpar_prior(psl.LogNormal(np.log(3), 1e-4), "nu")] * len(nu(family))
+    fit = psl.Model("y ~ x + (1 | g)", data, family=family, priors=priors).fit()
+
+    def deviance(p):
+        density, grid = log_density(family, np.exp(p[2])), np.linspace(-7, 7, 141)
+        return -truth.marginal_log_lik(density, data.y, p[0] + p[1] * data.x, p[3], data.g, grid)
+
+    ours = [*fit.coefficients["mu"].values(), fit.coefficients[dpar]["Intercept"], fit.sds["1|g"]]
+    assert fit.loglik == pytest.approx(-deviance(ours), abs=1e-4)
+    assert np.abs(optimize.approx_fprime(ours, deviance, 1e-6)).max() < 0.01
+    assert np.corrcoef(fit.group_effects["1|g"]["effect"], np.sin(2.0 * np.arange(12)))[0, 1] > 0.5
+    eta = ours[0] + ours[1] * data.x + fit.group_effects["1|g"]["effect"].to_numpy()[data.g]
+    at = FAMILIES[family][2](eta, value)
+    np.testing.assert_allclose(
+        fit.predict(data), at.median() if family == "lognormal" else at.mean()
+    )
+    assert value / 3 < np.exp(ours[2]) < value * 3
+
+
+@pytest.mark.parametrize(
+    ("family", "bad", "cause"),
+    [
+        ("gamma", 0, "must be positive"),
+        ("lognormal", -1, "must be positive"),
+        ("beta", 1, "strictly between 0 and 1"),
+        ("negative_binomial", 0.5, "fractional"),
+    ],
+)
+def test_a_response_outside_the_family_is_named(family, bad, cause):
+    data = grouped(family).astype({"y": float})
+    data.loc[3, "y"] = bad
+    with pytest.raises(psl.DataError, match=cause):
+        psl.Model("y ~ x + (1 | g)", data, family=family)
+
+
+@pytest.mark.parametrize("family", ["gamma", "lognormal", "student_t"])
+def test_default_bayes_factors_ignore_the_units(family):
+    data = grouped(family)
+    one, other = (
+        psl.Model("y ~ x + (1 | g)", data.assign(y=data.y * unit), family=family).test_zero(
+            seed=1, target_mcse=0.02
+        )
+        for unit in (1, 1e4)
+    )
+    assert one.summary()["log_bf10"].iloc[0] == pytest.approx(
+        other.summary()["log_bf10"].iloc[0], abs=0.1
+    )

@@ -1,0 +1,168 @@
+"""Known standard errors and known covariances, against dense normals and published values."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import truth
+from scipy import stats
+from support import assert_evidence, design_data, full_target
+
+import pystanslab as psl
+from pystanslab.engines.density import Density
+from pystanslab.program.fragments import render
+from pystanslab.progress import SILENT
+from pystanslab.report.quantities import quantities
+
+# Rubin (1981)
+SCHOOLS = {"y": [28, 8, -3, 7, -1, 1, 18, 12], "se": [15, 10, 16, 11, 9, 11, 10, 18], "g": range(8)}
+
+
+def relatedness(rank, size=30):
+    """With negative entries, extra labels, and rows and columns in different orders."""
+    rng = np.random.default_rng(rank)
+    root = rng.normal(size=(size, rank)) / np.sqrt(rank)
+    table = pd.DataFrame(root @ root.T, columns=[str(label) for label in range(size)])
+    return table.sample(frac=1, random_state=1).sample(frac=1, axis=1, random_state=2), root
+
+
+def test_eight_schools():
+    priors = [psl.coef_prior(psl.Normal(0, 20), "Intercept"), psl.sd_prior(psl.HalfCauchy(5), "g")]
+    model = psl.Model("y ~ 1 + (1 | g)", SCHOOLS, se="se", priors=priors)
+    assert_evidence(model.test_zero(seed=1), [-31.3571, -31.8205])
+    fit, weights = (
+        psl.Model("y ~ . + (1 | g)", SCHOOLS, se="se").fit(),
+        np.power(SCHOOLS["se"], -2.0),
+    )
+    assert fit.coefficients == {
+        "mu": {"Intercept": pytest.approx(np.average(SCHOOLS["y"], weights=weights))}
+    }
+    assert fit.sds == {"1|g": 0}
+
+
+def test_one_estimate():
+    prior = psl.coef_prior(psl.SpikeSlab(psl.Normal(0, 1)), "Intercept")
+    result = psl.Model("y ~ 1", {"y": [0], "se": [1]}, se="se", priors=prior).test_zero(seed=1)
+    assert_evidence(result, [-0.91894, -1.26551], truth_error=1e-5)
+
+
+@pytest.mark.parametrize("spread", ["sigma ~ 1", "sigma ~ z", "se"])
+@pytest.mark.parametrize(
+    "random", ["(1 | c)", "(1 | c) + (1 + x || i)", "(1 + x || c) + (1 | j)", "(0 + x | c)"]
+)
+@pytest.mark.parametrize("rank", [4, 60])
+def test_the_likelihood_equals_a_dense_normal(spread, random, rank):
+    data, (table, root) = design_data(2, rows=70), relatedness(rank)
+    formula, se = (
+        (f"y ~ x + {random}", "z") if spread == "se" else ([f"y ~ x + {random}", spread], None)
+    )
+    model = psl.Model(formula, data, se=se, cov={"c": table})
+    target = full_target(model)
+    point = np.full(target.transform.dimension, 0.2)
+    density = Density(render(target.parameters.declarations() + target.likelihood.fragments(0), ""))
+    density.check_gradient(point)
+    found = quantities(target, point[None], SILENT)
+    logs = found.get("beta_sigma", np.zeros((1, 1)))[0]
+    covariance = np.diag(data.z**2 if se else np.exp(2 * (logs[0] + logs[1:].sum() * data.z)))
+    for component, sd in zip(model._spec.design.components, found["sd"][0], strict=True):
+        column, group = component.name.split("|")
+        same = (
+            root[data.c] @ root[data.c].T
+            if group == "c"
+            else np.equal.outer(*[data[group].values] * 2)
+        )
+        values = data.x if column == "x" else np.ones(70)
+        covariance += sd**2 * same * np.outer(values, values)
+    mean = found["beta"][0, 0] + found["beta"][0, 1] * data.x
+    assert density.value(point) == pytest.approx(
+        stats.multivariate_normal(mean, covariance).logpdf(data.y), rel=1e-9
+    )
+
+
+def test_three_levels_with_a_moderator():
+    data = design_data(1)
+    fit = psl.Model("y ~ x + (1 | c/row)", data.assign(se=data.z / 4), se="se").fit()
+    (b0, b1), (between, within) = fit.coefficients["mu"].values(), fit.sds.values()
+    expected = truth.dense_normal(
+        data.y, b0 + b1 * data.x, np.hypot(data.z / 4, within), between, data.c
+    )
+    assert fit.loglik == pytest.approx(expected, abs=1e-8)
+
+
+def test_heritability_and_breeding_values():
+    rng, family = np.random.default_rng(1), np.arange(120) // 6
+    matrix = 0.5 * np.equal.outer(family, family) + 0.5 * np.eye(120)
+    y = np.linalg.cholesky(matrix) @ rng.normal(size=120) + rng.normal(size=120)
+    model = psl.Model(
+        "y ~ 1 + (1 | id)", {"y": y, "id": range(120)}, cov={"id": pd.DataFrame(4 * matrix)}
+    )
+    fit, result = model.fit(), model.test_zero(seed=1)
+    assert result.integration == "exact (an eigendecomposition for id)"
+    genetic = 4 * matrix * fit.sds["1|id"] ** 2
+    total = genetic + np.exp(2 * fit.coefficients["sigma"]["Intercept"]) * np.eye(120)
+    expected = genetic @ np.linalg.solve(total, y - fit.coefficients["mu"]["Intercept"])
+    sds = np.sqrt(np.diag(genetic - genetic @ np.linalg.solve(total, genetic)))
+    np.testing.assert_allclose(fit.group_effects["1|id"], np.c_[expected, sds], atol=1e-7)
+    draws = result.posterior("id").posterior
+    np.testing.assert_allclose(
+        draws["heritability"][..., 0], 1 / (1 + (draws["sigma"] / draws["sd"][..., 0]) ** 2 / 4)
+    )
+    assert np.corrcoef(draws["effect_id"].mean(("chain", "draw")), expected)[0, 1] > 0.9
+    assert list(result.estimates().loc["heritability", "1|id"].index) == [
+        "averaged",
+        "given positive",
+    ]
+    row, other = (
+        result.summary().iloc[0],
+        model.test_zero(seed=1, method="indicator").summary().iloc[0],
+    )
+    assert row["log_bf10"] == pytest.approx(other["log_bf10"], abs=0.05)
+
+
+@pytest.mark.parametrize("beside", [False, True])
+def test_counts_with_a_known_covariance(beside):
+    data, (table, root) = design_data(2, "poisson", rows=50), relatedness(8)
+    priors = [psl.sd_prior(psl.Discrete([0.7], [1]), name) for name in "cj"[: 1 + beside]]
+    formula = "y ~ 0 + (1 | c)" + " + (1 | j)" * beside
+    result = psl.Model(formula, data, family="poisson", priors=priors, cov={"c": table}).test_zero(
+        seed=1
+    )
+    dense = 0.7 * np.hstack([root[data.c], np.eye(4)[data.j][:, : 4 * beside]])
+    expected, error, *_ = truth.by_importance(
+        truth.count_log_pmf("log"), data.y.to_numpy(), np.zeros(50), dense, 30_000
+    )
+    found = result.hypotheses.iloc[-1]
+    assert abs(found["log_ml"] - expected) < 4 * np.hypot(found["log_ml_mcse"], error)
+    assert result.idata.posterior["effect_c"].std() > 0.1
+
+
+def changed(row, column, value):
+    table = relatedness(60)[0]
+    table.loc[row, column] = value
+    return {"c": table}
+
+
+@pytest.mark.parametrize(
+    ("cov", "cause"),
+    [
+        ({"c": relatedness(60)[0].drop(index=3, columns="3")}, "lacks these groups: '3'"),
+        (changed(1, "2", 0.9), "not symmetric"),
+        (changed(1, "1", -1), "negative eigenvalue"),
+        (changed(1, "1", np.nan), "missing or infinite entry at '1', '1'"),
+        ({"c": relatedness(60)[0].reset_index()}, "index_col=0"),
+        ({"c": np.eye(24)}, "square DataFrame"),
+        ({"C": relatedness(60)[0]}, "Did you mean 'c'"),
+        ({"c": pd.DataFrame(np.ones((24, 24)))}, "the same effect"),
+    ],
+)
+def test_a_faulty_matrix_is_refused(cov, cause):
+    with pytest.raises(psl.DataError, match=cause):
+        psl.Model("y ~ (1 | c)", design_data(1, rows=200), cov=cov)
+
+
+@pytest.mark.parametrize(
+    ("se", "cause"),
+    [("SE", "Did you mean 'se'"), ("y", "must be positive"), ([1], "name a column")],
+)
+def test_faulty_standard_errors_are_refused(se, cause):
+    with pytest.raises(psl.DataError, match=cause):
+        psl.Model("y ~ (1 | g)", SCHOOLS, se=se)
