@@ -24,6 +24,8 @@ def example_models() -> dict[str, psl.Model]:
         "gaussian_sigma_formula": psl.Model(["y ~ x + (1 | g)", "sigma ~ x"], data),
         "binomial": psl.Model(counts, data, family="binomial", priors=priors),
         "poisson": psl.Model("count ~ x + (1 | g)", data, family="poisson", priors=priors),
+        "negative_binomial": psl.Model("count ~ x + (1 | g)", data, family="negative_binomial"),
+        "student_t": psl.Model("y ~ x + (1 | g)", data, family="student_t"),
         "gaussian_slopes_crossed": psl.Model(f"y ~ x + {crossed}", data, priors=[slab]),
         "poisson_slopes_crossed": psl.Model(
             f"count ~ x + {crossed}", data, family="poisson", priors=priors

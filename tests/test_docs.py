@@ -19,6 +19,9 @@ PAGES = [
     [
         ("quickstart", r"H0: variance = 0 .* 0\.0(8[6-9]|9[0-3])\d \(error"),
         ("growth", r"SD of 1\|site +0\.8015"),
+        ("meta_analysis", r"Intercept +0\.500 +0\.(38|39|40)(.|\n)*given nonzero"),
+        ("heritability", r"given positive +0\.[345]"),
+        ("families", r"gamma +log BF10 \d"),
         ("separation", r"no finite optimum(.|\n)*MAP fit"),
     ],
 )

@@ -13,6 +13,8 @@ import numpy as np
 import pytest
 import stanli
 from support import all_coefs, design_data, full_target, simulate, targets
+from test_families import grouped
+from test_known_covariance import relatedness
 
 import pystanslab as psl
 from pystanslab.engines import cmdstan
@@ -62,7 +64,9 @@ def assert_engines_agree(program, data=None):
 @pytest.mark.parametrize("kind", KINDS)
 def test_value_and_gradient(kind):
     null, full = targets(kind_of_model(kind))
-    for target, rung in ((null, 0), (full, 0), (full, 4)):
+    # A compile is slow, and these three hold every likelihood without groups.
+    nulls = [(null, 0)] * (kind in ("gaussian", "sigma formula", "logit"))
+    for target, rung in (*nulls, (full, 0), (full, 4)):
         assert_engines_agree(target.program(rung))
 
 
@@ -89,7 +93,8 @@ EVERY_STRUCTURE = "y ~ x + (1 | c) + (1 + x || a) + (1 + x + z | i) + (1 | j)"
 @pytest.mark.parametrize("sigma", ["1", "z"])
 def test_gaussian_elimination(sigma):
     data = design_data(1, rows=400).assign(c=lambda d: d.row // 2, a=lambda d: d.row // 4)
-    target = full_target(psl.Model([EVERY_STRUCTURE, f"sigma ~ {sigma}"], data))
+    cov = {"j": relatedness(3)[0]} if sigma == "z" else None
+    target = full_target(psl.Model([EVERY_STRUCTURE, f"sigma ~ {sigma}"], data, cov=cov))
     assert "c within a, one of 25" in target.likelihood.describe(0)
     assert_engines_agree(target.program(0))
 
@@ -112,6 +117,14 @@ def test_laplace_fits_agree():
     first, second = model.fit(), model.fit(engine="embedded")
     assert first.objective == pytest.approx(second.objective, abs=1e-8)
     assert_engines_agree(first._mode.target.program(0))
+
+
+@pytest.mark.cmdstan
+@pytest.mark.parametrize("family", ["negative_binomial", "gamma", "beta", "student_t"])
+def test_families_with_a_dispersion(family):
+    assert_engines_agree(
+        full_target(psl.Model("y ~ 1 + (1 | g)", grouped(family), family=family)).program(1)
+    )
 
 
 @pytest.mark.cmdstan

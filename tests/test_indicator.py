@@ -31,8 +31,7 @@ def assert_close(result, truths, truth_errors=0.001):
 
 @pytest.fixture
 def gibbs(monkeypatch):
-    for module in (pilot, run):
-        monkeypatch.setattr(module, "MAX_PILOTED", 0)
+    monkeypatch.setattr(run, "SUMMED_BY_DEFAULT", 0)
 
 
 @pytest.fixture(scope="module")
@@ -140,6 +139,21 @@ def test_five_components_agree_with_the_bridge():
     pd.testing.assert_frame_equal(found.summary(), again.summary(), check_exact=True)
 
 
+def test_a_hypothesis_far_from_all_its_neighbours_is_found():
+    """Either intercept holds x at its slope within groups. With neither, it leaps away."""
+    rng, g = np.random.default_rng(0), np.repeat(np.arange(60), 6)
+    between = 2 * rng.normal(size=60)[g]
+    data = pd.DataFrame({"g": g, "h": np.maximum(g, 1), "x": between + 0.35 * rng.normal(size=360)})
+    data["y"] = 3 * between + rng.normal(size=360)
+    data[list("abc")] = rng.normal(size=(360, 3))
+    priors = [psl.sd_prior(psl.SpikeSlab(psl.Uniform(3, 10)), name) for name in "gh"]
+    priors += [psl.sd_prior(psl.SpikeSlab(psl.HalfNormal(1)), f"{name}|g") for name in "abc"]
+    model = psl.Model("y ~ x + (1 + a + b + c || g) + (1 | h)", data, priors=priors)
+    bridged = model.test_zero(seed=1, target_mcse=0.04).summary()
+    assert bridged["log_bf10"].iloc[0] < -15
+    assert_close(indicator(model, target_mcse=0.04), bridged["log_bf10"], bridged["log_bf10_mcse"])
+
+
 @pytest.fixture
 def no_overlap(monkeypatch):
     """Without the first term, the map misses the posterior."""
@@ -166,7 +180,7 @@ def test_a_decisive_term_that_will_not_mix_is_bounded_and_the_rest_estimated(sum
     assert table["log_bf10"].iloc[1] == pytest.approx(truth.iloc[1], abs=0.05)
     assert "above" in str(found)
     assert "use method='bridge'" in str(found)
-    with pytest.raises(psl.OptionError, match="No draw was kept"):
+    with pytest.raises(psl.OptionError, match="kept only 0 draws"):
         found.posterior(())
 
 

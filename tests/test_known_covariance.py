@@ -113,7 +113,7 @@ def test_heritability_and_breeding_values():
     ]
     row, other = (
         result.summary().iloc[0],
-        model.test_zero(seed=1, method="indicator").summary().iloc[0],
+        model.test_zero(seed=1, method="indicator", sampler="nuts").summary().iloc[0],
     )
     assert row["log_bf10"] == pytest.approx(other["log_bf10"], abs=0.05)
 

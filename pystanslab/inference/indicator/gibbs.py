@@ -13,6 +13,7 @@ from pystanslab.engines.density import Density
 from pystanslab.evidence import mixing
 from pystanslab.inference.diagnostics import Diagnostics
 from pystanslab.inference.findings import Draws
+from pystanslab.inference.indicator.search import Switches, flipped
 from pystanslab.inference.indicator.space import Configuration, Space
 from pystanslab.inference.indicator.trace import Chains, Trace
 from pystanslab.inference.parallel import count_workers, worker_map
@@ -25,7 +26,6 @@ _ACCEPTANCE = 0.85
 _PATH = math.pi / 2  # takes a standard normal to an independent draw
 _MOST_STEPS = 50
 
-Switches = tuple[bool, ...]
 Configure = Callable[[Switches], tuple[Configuration, Floats]]
 
 
@@ -35,7 +35,7 @@ class _Chain:
     ) -> None:
         self._density, self._configure, self._rng = density, configure, rng
         self._size = space.dimension
-        self._switches: Switches = (True,) * len(space.working.log_terms)
+        self._switches: Switches = space.pilot.best
         self._point = 0.5 * rng.standard_normal(density.dimension - len(self._inputs))
         self._step = len(self._point) ** -0.25
         density.check_gradient(np.r_[self._point, self._inputs], len(self._point))
@@ -94,14 +94,14 @@ class _Chain:
         sides = np.empty((len(self._switches), 2))
         for term, hurdle in enumerate(-self._rng.standard_exponential(len(sides))):
             now = self._switches
-            other = (*now[:term], not now[term], *now[term + 1 :])
-            flipped, inputs = self._configure(other)
+            other = flipped(now, term)
+            changed, inputs = self._configure(other)
             value = self._density.value(np.concatenate([self._point, inputs]))
             gain = max(value - self._value, -1e100)
             sides[term, int(now[term])] = (
                 special.log_expit(-gain) - self._configure(now)[0].log_tilt
             )
-            sides[term, int(other[term])] = special.log_expit(gain) - flipped.log_tilt
+            sides[term, int(other[term])] = special.log_expit(gain) - changed.log_tilt
             if gain > hurdle:
                 self._switches, self._value = other, value
         return sides

@@ -2,11 +2,11 @@
 
 Every hypothesis reads the same standard coordinates through its own map, so a point that suits one
 suits the others, however far apart their posteriors lie. The coordinates that it does not use keep
-a standard normal pseudo-prior. The maps affect how well the indicators mix, and nothing else.
+a standard normal pseudo-prior. The maps affect only how well the indicators mix.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import optimize, special
@@ -32,6 +32,10 @@ class Map:
 
     def at(self, scores: Floats | float) -> Floats:
         return self.shift + self.slope * scores + self.bend * special.log_ndtr(scores)
+
+    @property
+    def width(self) -> Floats:
+        return (self.at(1) - self.at(-1)) / 2
 
     @property
     def root(self) -> Floats:
@@ -79,7 +83,7 @@ def combine(full: Map, reduced: Sequence[Map]) -> Map:
     ).swapaxes(0, 1)
     actives, axes = np.array([each.active for each in maps]), np.arange(len(full.active))
     active, centres = np.logical_and.reduce(actives), np.array([each.at(0) for each in maps])
-    widths = np.where(active, [(each.at(1) - each.at(-1)) / 2 for each in maps], 1)
+    widths = np.where(active, [each.width for each in maps], 1)
     moves, stretches = centres - centres[0], np.log(widths / widths[0])
     changes = np.hypot(moves / widths, stretches)
     main = np.where(active, changes.argmax(axis=0), actives.argmin(axis=0)), axes
@@ -88,3 +92,16 @@ def combine(full: Map, reduced: Sequence[Map]) -> Map:
     move, stretch = np.sum(moves * noticed, axis=0), np.exp(np.sum(stretches * noticed, axis=0))
     shift = centres[main] + move + stretch * (shifts[main] - centres[main])
     return Map(active, shift, stretch * slopes[main], stretch * bends[main], full.correlation)
+
+
+def corrected(wanted: Map, seen: Map, actual: Map) -> Map:
+    """`wanted` and `seen` were combined, and `actual` is what the second should have been."""
+    shared = wanted.active & actual.active
+    ratio = np.divide(wanted.width, seen.width, out=np.ones(len(shared)), where=shared)
+    centre = actual.at(0) + wanted.at(0) - seen.at(0)
+    return replace(
+        wanted,
+        shift=np.where(shared, centre + ratio * (actual.shift - actual.at(0)), wanted.shift),
+        slope=np.where(shared, ratio * actual.slope, wanted.slope),
+        bend=np.where(shared, ratio * actual.bend, wanted.bend),
+    )

@@ -1,7 +1,9 @@
 """Pilot runs: a map for each hypothesis, rough odds, and one target that serves them all."""
 
+import functools
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,17 +13,25 @@ from pystanslab.arrays import Bools, Floats
 from pystanslab.evidence.importance import Weighted, weigh
 from pystanslab.inference.accuracy import Ladder
 from pystanslab.inference.explore import GUIDE_TOLERANCE, explore
-from pystanslab.inference.indicator.maps import Map, combine, fit_map
+from pystanslab.inference.indicator.maps import Map, combine, corrected, fit_map
+from pystanslab.inference.indicator.search import Switches, next_pilots
 from pystanslab.inference.parallel import count_workers, worker_map
 from pystanslab.inference.settings import Settings
 from pystanslab.inference.targets import Target, build_targets, switchable
 from pystanslab.inference.tuning import exact_target, widened
 from pystanslab.integration.laplace import Laplace
 from pystanslab.progress import Progress
-from pystanslab.spec.hypotheses import Hypothesis, Submodel, hypothesis_with, list_hypotheses
+from pystanslab.spec.hypotheses import (
+    Hypothesis,
+    Submodel,
+    full_hypothesis,
+    hypothesis_with,
+    list_hypotheses,
+)
 from pystanslab.spec.resolve import Spec
 
-MAX_PILOTED = 4  # up to this many tested terms, every hypothesis has a pilot run of its own
+_COST_OF_A_STEP = 2.0  # in log mass, for each term by which two hypotheses differ
+_FEW_VISITS = 50
 
 
 @dataclass(frozen=True)
@@ -40,41 +50,72 @@ class Scouted:
 class Pilot:
     target: Target  # switchable and exact
     rung: int
-    runs: tuple[Scouted, ...]  # the last has every component
+    runs: tuple[Scouted, ...]
     is_complete: bool  # there is one for each submodel
 
+    @functools.cached_property
+    def _arrays(self) -> tuple[Bools, Floats]:
+        return np.array([r.switches for r in self.runs]), np.array([r.log_mass for r in self.runs])
+
+    @property
+    def best(self) -> Switches:
+        return tuple(max(self.runs, key=lambda run: run.log_mass).switches.tolist())
+
     def log_odds(self) -> Floats:
-        """Rough posterior odds of each term: marginal, or else given all the others."""
-        masses = np.array([run.log_mass for run in self.runs])
-        if not self.is_complete:
-            return masses[-1] - masses[:-1]
-        sides = np.array([run.switches for run in self.runs]).T
+        """Rough posterior odds of each term, over the hypotheses that were run."""
+        switches, masses = self._arrays
         return np.array(
-            [np.subtract(*(special.logsumexp(masses[at]) for at in (on, ~on))) for on in sides]
+            [np.subtract(*(special.logsumexp(masses[at]) for at in (on, ~on))) for on in switches.T]
         )
 
     def map_for(self, submodel: Submodel, switches: Bools) -> Map:
-        if self.is_complete:
-            return next(run.map for run in self.runs if run.submodel == submodel)
-        dropped = [run.map for run, on in zip(self.runs[:-1], switches, strict=True) if not on]
-        return combine(self.runs[-1].map, dropped)
+        if own := next((run for run in self.runs if run.submodel == submodel), None):
+            return own.map
+        # The first run is the full model's, and the next ones each drop a term from it.
+        (known, masses), full, drops = self._arrays, self.runs[0], self.runs[1 : len(switches) + 1]
+        changes = switches.astype(float) - known
+        # Start from the run that promises it most: a hidden hypothesis has more than it seems to.
+        promise = masses + changes @ (masses[0] - masses[1 : len(switches) + 1])
+        anchor = self.runs[int(np.argmax(promise - _COST_OF_A_STEP * np.abs(changes).sum(axis=1)))]
+        wanted, seen = (
+            combine(full.map, [run.map for run, on in zip(drops, each, strict=True) if not on])
+            for each in (switches, anchor.switches)
+        )
+        return corrected(wanted, seen, anchor.map)
+
+    def disagrees_with(self, visited: Bools, log_tilt: Callable[[Bools], float]) -> bool:
+        """Whether a hypothesis that was run has far more or fewer visits than are due to it."""
+        switches, masses = self._arrays
+        counts = np.array([np.all(visited == each, axis=-1).sum() for each in switches])
+        due = counts.sum() * special.softmax(masses + [log_tilt(each) for each in switches])
+        return bool(
+            np.any(np.abs(np.log((counts + _FEW_VISITS) / (due + _FEW_VISITS))) > math.log(2))
+        )
 
 
 def run_pilot(
-    spec: Spec, settings: Settings, rng: np.random.Generator, progress: Progress
+    spec: Spec,
+    settings: Settings,
+    rng: np.random.Generator,
+    progress: Progress,
+    *,
+    is_complete: bool,
 ) -> Pilot:
-    is_complete = len(spec.tested) <= MAX_PILOTED
-    hypotheses = list_hypotheses(spec) if is_complete else _full_and_one_less(spec)
-    owners = [hypothesis for hypothesis in hypotheses for _ in hypothesis.submodels]
-    targets = build_targets(spec, [each for h in hypotheses for each in h.submodels])
-    shared = switchable(targets[-1], targets[-1].submodel)
+    (full,) = build_targets(spec, full_hypothesis(spec).submodels[:1])
+    shared = switchable(full, full.submodel)
+    runs: list[Scouted] = []
 
     def scout(hypothesis: Hypothesis, target: Target, stream: np.random.Generator) -> Scouted:
         progress.stage(f"pilot run {target.submodel}")
         return _scout(hypothesis, target, shared, settings, stream, progress)
 
-    with worker_map(count_workers(targets, settings.cores), progress) as run:
-        runs = tuple(run(scout, owners, targets, rng.spawn(len(targets))))
+    hypotheses = list_hypotheses(spec) if is_complete else _next_hypotheses(spec, [])
+    while hypotheses:
+        owners = [hypothesis for hypothesis in hypotheses for _ in hypothesis.submodels]
+        targets = build_targets(spec, [each for h in hypotheses for each in h.submodels])
+        with worker_map(count_workers(targets, settings.cores), progress) as run:
+            runs += list(run(scout, owners, targets, rng.spawn(len(targets))))
+        hypotheses = () if is_complete else _next_hypotheses(spec, runs)
     draws = rng.permutation(np.concatenate([each.draws for each in _that_matter(runs)]))
     approximate = isinstance(shared.likelihood, Laplace)
     tolerance = GUIDE_TOLERANCE if approximate else settings.integration_tolerance
@@ -84,13 +125,14 @@ def run_pilot(
             shared, rung, draws, draws, rng, progress, for_nuts=settings.needs_nuts
         )
         shared, rung = tuned.target, 0
-    return Pilot(shared, rung, runs, is_complete)
+    return Pilot(shared, rung, tuple(runs), is_complete)
 
 
-def _full_and_one_less(spec: Spec) -> list[Hypothesis]:
-    names = tuple(spec.tested)
-    reduced = [tuple(name for name in names if name != dropped) for dropped in names]
-    return [hypothesis_with(spec, present) for present in [*reduced, names]]
+def _next_hypotheses(spec: Spec, runs: Sequence[Scouted]) -> tuple[Hypothesis, ...]:
+    wanted = next_pilots(
+        len(spec.tested), {tuple(run.switches.tolist()): run.log_mass for run in runs}
+    )
+    return tuple(hypothesis_with(spec, tuple(itertools.compress(spec.tested, on))) for on in wanted)
 
 
 def _that_matter(runs: Sequence[Scouted]) -> list[Scouted]:

@@ -18,6 +18,7 @@ from pystanslab.spec.hypotheses import hypothesis_with
 
 MIN_SWITCH_RATE = 0.05
 MIN_SWITCHES = 100
+_LEAST_VISITS = 40
 DECISIVE = 6.0  # a log Bayes factor that may be given as a bound
 _TO_THE_BRIDGE = "Use method='bridge'."
 _LISTED = (
@@ -100,7 +101,7 @@ class Term:
 class IndicatorFindings(Findings):
     trace: Trace
     terms: dict[str, Term]
-    may_miss_modes: bool
+    doubts: tuple[str, ...]  # that the chains found every hypothesis that matters
     method = "indicator"
 
     @property
@@ -110,10 +111,11 @@ class IndicatorFindings(Findings):
             for name, term in self.terms.items()
             for text in term.faults or term.shortfalls
         ]
-        modes = (
-            f"The posterior has separate modes, which the chains may not cross. {_TO_THE_BRIDGE}"
-        )
-        return self.trace.checks.problems + own + [modes] * self.may_miss_modes
+        return self._shared_problems + own
+
+    @property
+    def _shared_problems(self) -> list[str]:
+        return self.trace.checks.problems + [f"{text} {_TO_THE_BRIDGE}" for text in self.doubts]
 
     @property
     def integration(self) -> str:
@@ -147,7 +149,7 @@ class IndicatorFindings(Findings):
         shared, rows = asdict(self.trace.checks), {}
         for name, term in self.terms.items():
             own = {key: value for key, value in asdict(term.mixing).items() if key != "log_odds"}
-            problems = " ".join(self.trace.checks.problems + (term.faults or term.shortfalls))
+            problems = " ".join(self._shared_problems + (term.faults or term.shortfalls))
             rows[name] = own | {key: shared[key] for key in _LISTED} | {"problems": problems}
         return rows
 
@@ -157,9 +159,10 @@ class IndicatorFindings(Findings):
         logs = self.trace.log_weights[:, : draws.whole]
         if present is not None:
             logs = np.where(self._visits(present)[:, : draws.whole], logs, -np.inf)
-        if np.isneginf(logs).all():
+        if present is not None and (visits := np.isfinite(logs).sum()) < _LEAST_VISITS:
             raise OptionError(
-                f"No draw was kept with just {listing(present or ())} present. {_TO_THE_BRIDGE}"
+                f"The chains kept only {visits} draws of the hypothesis with "
+                f"{listing(present) if present else 'no tested term'} present. {_TO_THE_BRIDGE}"
             )
         weights, chains = special.softmax(logs).ravel(), len(logs)
         count = chains * min(math.ceil(1 / (weights @ weights) / chains), self.settings.draws)

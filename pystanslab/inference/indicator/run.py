@@ -12,7 +12,7 @@ from pystanslab.engines.choose import sampling_engine
 from pystanslab.errors import OptionError, PriorError
 from pystanslab.inference.accuracy import Ladder
 from pystanslab.inference.indicator.gibbs import gibbs_chains
-from pystanslab.inference.indicator.pilot import MAX_PILOTED, Pilot, run_pilot
+from pystanslab.inference.indicator.pilot import Pilot, run_pilot
 from pystanslab.inference.indicator.result import IndicatorFindings, Term
 from pystanslab.inference.indicator.space import Space, WorkingPrior
 from pystanslab.inference.indicator.summed import summed_chains
@@ -22,7 +22,7 @@ from pystanslab.progress import Progress
 from pystanslab.spec.hypotheses import full_hypothesis
 from pystanslab.spec.resolve import Spec
 
-MAX_SUMMED = 6
+SUMMED_BY_DEFAULT, MAX_SUMMED = 4, 6
 _TUNING_ROUNDS, _TUNING_DRAWS = 4, 150
 _CLOSE_ENOUGH = 1.0  # between the log odds that the working prior assumed and those found
 
@@ -34,7 +34,9 @@ def sample_indicators(spec: Spec, settings: Settings, progress: Progress) -> Ind
 
 def _is_summed(spec: Spec, settings: Settings) -> bool:
     """Stan's own samplers can run only on the sum."""
-    return len(spec.tested) <= MAX_PILOTED or settings.needs_nuts or settings.sampler != "auto"
+    return (
+        len(spec.tested) <= SUMMED_BY_DEFAULT or settings.needs_nuts or settings.sampler != "auto"
+    )
 
 
 def _require_feasible(spec: Spec, settings: Settings) -> None:
@@ -44,9 +46,9 @@ def _require_feasible(spec: Spec, settings: Settings) -> None:
             f"With engine='cmdstan' or a chosen sampler, Stan sums over every hypothesis, which is "
             f"limited to {MAX_SUMMED} tested components. Leave both as 'auto' for these {count}."
         )
-    if len(full_hypothesis(spec).submodels) > 1 and count > MAX_PILOTED:
+    if len(full_hypothesis(spec).submodels) > 1 and not _is_summed(spec, settings):
         raise PriorError(
-            f"The indicator method takes a Discrete prior only with up to {MAX_PILOTED} tested "
+            f"The indicator method takes a Discrete prior only with up to {SUMMED_BY_DEFAULT} tested "
             "components. Use a continuous distribution, or method='bridge'."
         )
 
@@ -58,7 +60,10 @@ class _Run:
             sampling_engine(settings.engine),
             np.random.default_rng(settings.seed),
         )
-        self._pilot: Pilot = run_pilot(spec, settings, self._rng, progress)
+        self._pilot: Pilot = run_pilot(
+            spec, settings, self._rng, progress, is_complete=_is_summed(spec, settings)
+        )
+        self._working = WorkingPrior(np.zeros((len(spec.tested), 2)))
         self._left_alone: Bools = np.zeros(len(spec.tested), dtype=bool)
 
     def findings(self) -> IndicatorFindings:
@@ -76,8 +81,8 @@ class _Run:
     def _tuned(self) -> tuple[Chains, Trace, Iterator[Chains]]:
         assumed = self._pilot.log_odds()
         for attempt in itertools.count(1):
-            space = Space(self._pilot, WorkingPrior.balancing(assumed, self._left_alone))
-            candidates = self._candidates(space)
+            self._working = WorkingPrior.balancing(assumed, self._left_alone)
+            candidates = self._candidates(Space(self._pilot, self._working))
             chains = next(candidates)
             trace = chains.extend(min(_TUNING_DRAWS, self._settings.draws))
             terms = list(self._findings(trace).terms.values())
@@ -111,7 +116,7 @@ class _Run:
 
     def _growth(self, findings: IndicatorFindings, draws: int) -> float:
         checks, terms = findings.trace.checks, findings.terms.values()
-        if checks.faults or any(term.faults for term in terms):
+        if checks.faults or findings.doubts or any(term.faults for term in terms):
             return 1
         if checks.shortfalls or any(term.shortfalls for term in terms):
             return 2 if draws < self._settings.patience else 1
@@ -136,15 +141,19 @@ class _Run:
             )
         }
         checks = replace(trace.checks, modes_listed=all(run.modes_listed for run in pilot.runs))
-        # With a pilot run for each hypothesis, a missed mode shows as a disagreement.
-        unchecked = not (pilot.is_complete or all(run.has_one_mode for run in pilot.runs))
+        doubts = []
+        # With a pilot run for each hypothesis, either of these shows in a term's own odds.
+        if not pilot.is_complete and not all(run.has_one_mode for run in pilot.runs):
+            doubts.append("The posterior has separate modes, which the chains may not cross.")
+        if not pilot.is_complete and pilot.disagrees_with(trace.switches, self._working.log_tilt):
+            doubts.append("The chains and the pilot runs disagree on a hypothesis.")
         return IndicatorFindings(
             self._spec,
             self._settings,
             self._engine.name,
             replace(trace, checks=checks),
             terms,
-            unchecked,
+            tuple(doubts),
         )
 
     def _with_integration_checked(self, findings: IndicatorFindings) -> IndicatorFindings:

@@ -1,0 +1,123 @@
+// Written by pystanslab. The target integrates to the marginal likelihood.
+functions {
+  // The part of the log density of y that depends on its centre eta.
+  vector row_log_lik(vector eta, vector y, vector sigma, vector nu) {
+    return -0.5 * (nu + 1) .* log1p(square((y - eta) ./ sigma) ./ nu);
+  }
+
+  // The rest of it.
+  vector row_constant(vector y, vector sigma, vector nu) {
+    return -lbeta(0.5 * nu, 0.5) - 0.5 * log(nu) - log(sigma);
+  }
+
+  // Its first derivative in eta, and the Fisher information: the second derivative can be positive.
+  // Below a nu of about 4 that is smoothly raised, as far as Newton steps need if they are to settle.
+  matrix row_slopes(vector eta, vector y, vector sigma, vector nu) {
+    return append_col((nu + 1) .* (y - eta) ./ (nu .* square(sigma) + square(y - eta)),
+                      (nu + 1) ./ ((nu + 3) .* square(sigma))
+                      .* exp(log1p_exp(16 * log(0.55 * (nu + 3) ./ nu)) / 16));
+  }
+
+  // A sparse matrix times x. Its entries are `value`, in the columns `column`, padded with zeros so
+  // that rows of like length form a rectangle: runs[b] is one's number of rows and their length.
+  // place[i] says where row i then stands, after a first place that is kept for empty rows.
+  vector times(vector value, array[] int column, array[,] int runs, array[] int place, vector x) {
+    vector[rows(value)] terms = value .* x[column];
+    vector[1 + sum(runs[ : , 1])] totals;
+    totals[1] = 0;
+    int filled = 1;
+    int used = 0;
+    for (b in 1 : size(runs)) {
+      int n = runs[b, 1];
+      int width = runs[b, 2];
+      totals[filled + 1 : filled + n]
+        = to_matrix(terms[used + 1 : used + n * width], n, width) * rep_vector(1, width);
+      filled += n;
+      used += n * width;
+    }
+    return totals[place];
+  }
+}
+data {
+  int<lower=1> K_mu;  // coefficients of mu
+  vector[K_mu] centre_mu;  // a rough estimate
+  matrix[K_mu, K_mu] basis_mu;  // triangular, in some order
+  int<lower=1> K_sigma;  // coefficients of sigma
+  vector[K_sigma] centre_sigma;  // a rough estimate
+  matrix[K_sigma, K_sigma] basis_sigma;  // triangular, in some order
+  int<lower=1> K_nu;  // coefficients of nu
+  vector[K_nu] centre_nu;  // a rough estimate
+  matrix[K_nu, K_nu] basis_nu;  // triangular, in some order
+  real<lower=0> tau_unit;  // keeps w_tau near 0
+  real tau_prior_df;  // of its HalfStudentT prior
+  real tau_prior_scale;  // of its HalfStudentT prior
+  int<lower=1> K_default_mu;  // coefficients with the default prior
+  matrix[K_default_mu, K_mu] default_mu_root;  // root of its precision
+  vector[K_default_mu] default_mu_shift;  // centres it
+  real default_mu_log_det;  // normalises it in b_mu
+  int<lower=1> K_default_sigma;  // coefficients with the default prior
+  matrix[K_default_sigma, K_sigma] default_sigma_root;  // root of its precision
+  vector[K_default_sigma] default_sigma_shift;  // centres it
+  real default_sigma_log_det;  // normalises it in b_sigma
+  int<lower=1> K_default_nu;  // coefficients with the default prior
+  matrix[K_default_nu, K_nu] default_nu_root;  // root of its precision
+  vector[K_default_nu] default_nu_shift;  // centres it
+  real default_nu_log_det;  // normalises it in b_nu
+  int<lower=1> N;  // rows
+  vector[N] base_mu;  // offset + X * centre_mu
+  matrix[N, K_mu] W_mu;  // X * basis_mu
+  vector[N] y;  // the response
+  int<lower=1> G;  // groups
+  array[N] int group;  // each row's group
+  array[3] int by_group_size;  // by_group sums within groups
+  vector[by_group_size[1]] by_group_value;  // see times()
+  array[by_group_size[1]] int by_group_column;  // of each
+  array[by_group_size[2], 2] int by_group_runs;  // rectangles of rows
+  array[by_group_size[3]] int by_group_place;  // of each row
+  int<lower=1> Q;  // grid points
+  vector[Q] node;  // in SDs of the effects
+  real spacing;  // between them
+}
+parameters {
+  vector[K_mu] z_mu;  // centred, scaled coefficients
+  vector[K_sigma] z_sigma;  // centred, scaled coefficients
+  vector[K_nu] z_nu;  // centred, scaled coefficients
+  real w_tau;  // tau on a log scale
+}
+transformed parameters {
+  vector[K_mu] b_mu = centre_mu + basis_mu * z_mu;  // coefficients
+  vector[K_sigma] b_sigma = centre_sigma + basis_sigma * z_sigma;  // coefficients
+  vector[K_nu] b_nu = centre_nu + basis_nu * z_nu;  // coefficients
+  real sigma = exp(b_sigma[1]);
+  real nu = exp(b_nu[1]);
+  real log_x_tau = log(tau_unit) + w_tau;
+  real x_tau = exp(log_x_tau);  // tau, which the prior describes
+  real tau = x_tau;
+}
+model {
+  // Priors, with every constant kept
+  target += std_normal_lpdf(default_mu_root * z_mu + default_mu_shift)
+            + default_mu_log_det;
+  target += sum(log(diagonal(basis_mu)));  // Jacobian
+  target += std_normal_lpdf(default_sigma_root * z_sigma + default_sigma_shift)
+            + default_sigma_log_det;
+  target += sum(log(diagonal(basis_sigma)));  // Jacobian
+  target += std_normal_lpdf(default_nu_root * z_nu + default_nu_shift)
+            + default_nu_log_det;
+  target += sum(log(diagonal(basis_nu)));  // Jacobian
+  target += student_t_lpdf(x_tau | tau_prior_df, 0, tau_prior_scale) + log(2);  // HalfStudentT
+  target += log_x_tau;  // Jacobian
+  // Likelihood, with each group's effect integrated out on an even grid
+  vector[N] row_sigma = rep_vector(sigma, N);
+  vector[N] row_nu = rep_vector(nu, N);
+  vector[N] eta = base_mu + W_mu * z_mu;
+  matrix[G, Q] term;
+  for (q in 1 : Q) {
+    term[ : , q] = -0.5 * square(node[q])
+      + times(by_group_value, by_group_column, by_group_runs, by_group_place, row_log_lik(eta + tau * node[q], y, row_sigma, row_nu));
+  }
+  for (g in 1 : G) {
+    target += log_sum_exp(term[g]);
+  }
+  target += sum(row_constant(y, row_sigma, row_nu)) + G * log(spacing / sqrt(2 * pi()));
+}
