@@ -6,7 +6,7 @@ import pystanslab as psl
 
 rng = np.random.default_rng(1)
 subject, hard = np.arange(200) // 10, np.arange(200) % 2
-mean = np.exp(6 + 0.1 * hard + rng.normal(0, 0.15, 20)[subject])
+mean = np.exp(6 + 0.1 * hard + rng.normal(0, 0.25, 20)[subject])
 data = {"subject": subject, "hard": hard, "ms": rng.gamma(12, mean / 12)}
 
 for family in ("gaussian", "student_t", "lognormal", "gamma"):

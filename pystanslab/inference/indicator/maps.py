@@ -37,6 +37,11 @@ class Map:
     def width(self) -> Floats:
         return (self.at(1) - self.at(-1)) / 2
 
+    def distance(self, other: "Map") -> float:
+        """Between the parameters that both have, in this one's SDs."""
+        both = self.active & other.active
+        return float(np.linalg.norm((other.at(0) - self.at(0))[both] / self.width[both]))
+
     @property
     def root(self) -> Floats:
         """The symmetric one, which keeps each coordinate nearest to its own parameter."""

@@ -14,7 +14,7 @@ from pystanslab.evidence.importance import Weighted, weigh
 from pystanslab.inference.accuracy import Ladder
 from pystanslab.inference.explore import GUIDE_TOLERANCE, explore
 from pystanslab.inference.indicator.maps import Map, combine, corrected, fit_map
-from pystanslab.inference.indicator.search import Switches, next_pilots
+from pystanslab.inference.indicator.search import Switches, flipped, next_pilots
 from pystanslab.inference.parallel import count_workers, worker_map
 from pystanslab.inference.settings import Settings
 from pystanslab.inference.targets import Target, build_targets, switchable
@@ -30,7 +30,6 @@ from pystanslab.spec.hypotheses import (
 )
 from pystanslab.spec.resolve import Spec
 
-_COST_OF_A_STEP = 2.0  # in log mass, for each term by which two hypotheses differ
 _FEW_VISITS = 50
 
 
@@ -68,15 +67,22 @@ class Pilot:
             [np.subtract(*(special.logsumexp(masses[at]) for at in (on, ~on))) for on in switches.T]
         )
 
+    @functools.cached_property
+    def _upheavals(self) -> Floats:
+        """For each term, the furthest that flipping it has been seen to move a posterior."""
+        maps = {tuple(run.switches.tolist()): run.map for run in self.runs}
+        furthest = np.ones(len(self.best))
+        for switches, term in itertools.product(maps, range(len(furthest))):
+            if other := maps.get(flipped(switches, term)):
+                furthest[term] = max(furthest[term], 1 + maps[switches].distance(other))
+        return furthest
+
     def map_for(self, submodel: Submodel, switches: Bools) -> Map:
         if own := next((run for run in self.runs if run.submodel == submodel), None):
             return own.map
         # The first run is the full model's, and the next ones each drop a term from it.
-        (known, masses), full, drops = self._arrays, self.runs[0], self.runs[1 : len(switches) + 1]
-        changes = switches.astype(float) - known
-        # Start from the run that promises it most: a hidden hypothesis has more than it seems to.
-        promise = masses + changes @ (masses[0] - masses[1 : len(switches) + 1])
-        anchor = self.runs[int(np.argmax(promise - _COST_OF_A_STEP * np.abs(changes).sum(axis=1)))]
+        full, drops = self.runs[0], self.runs[1 : len(switches) + 1]
+        anchor = self.runs[int(np.argmin((self._arrays[0] != switches) @ self._upheavals))]
         wanted, seen = (
             combine(full.map, [run.map for run, on in zip(drops, each, strict=True) if not on])
             for each in (switches, anchor.switches)

@@ -48,8 +48,8 @@ def _require_feasible(spec: Spec, settings: Settings) -> None:
         )
     if len(full_hypothesis(spec).submodels) > 1 and not _is_summed(spec, settings):
         raise PriorError(
-            f"The indicator method takes a Discrete prior only with up to {SUMMED_BY_DEFAULT} tested "
-            "components. Use a continuous distribution, or method='bridge'."
+            "The indicator method takes a Discrete prior only with up to "
+            f"{SUMMED_BY_DEFAULT} tested components. Use a continuous one, or method='bridge'."
         )
 
 
