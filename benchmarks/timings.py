@@ -18,6 +18,9 @@ SIZES = {
     "binomial": (200, 2_000, 20_000),
 }
 MOST_ROWS_FOR_DRAWS = 100_000
+MOST_ROWS_FOR_INDICATOR = 2_000
+DESIGNS = ("(1 + x | g)", "(1 | g) + (1 | item)")
+DESIGN_SIZES = {"gaussian": (2_000, 20_000), "binomial": (200, 2_000)}
 
 
 def simulate(family: str, rows: int) -> pd.DataFrame:
@@ -29,10 +32,10 @@ def simulate(family: str, rows: int) -> pd.DataFrame:
         "poisson": rng.poisson(np.exp(eta)),
         "binomial": rng.binomial(1, special.expit(eta)),
     }
-    return pd.DataFrame({"y": responses[family], "x": x, "g": group})
+    return pd.DataFrame({"y": responses[family], "x": x, "g": group, "item": np.arange(rows) % 23})
 
 
-def time_calls(family: str, rows: int) -> dict[str, float]:
+def time_calls(family: str, rows: int, random: str = "(1 | g)") -> dict[str, float]:
     data, seconds = simulate(family, rows), {}
 
     def timed(name, call):
@@ -41,9 +44,11 @@ def time_calls(family: str, rows: int) -> dict[str, float]:
         seconds[name] = time.perf_counter() - start
         return value
 
-    model = timed("Model", lambda: psl.Model("y ~ x + (1 | g)", data, family=family))
+    model = timed("Model", lambda: psl.Model(f"y ~ x + {random}", data, family=family))
     result = timed("test_zero", lambda: model.test_zero(seed=1, progress=False))
     assert result.reliable
+    if rows <= MOST_ROWS_FOR_INDICATOR:
+        timed("indicator", lambda: model.test_zero(method="indicator", seed=1, progress=False))
     if rows <= MOST_ROWS_FOR_DRAWS:
         timed("idata", lambda: result.idata)
         timed("sample", lambda: model.sample(seed=1, progress=False))
@@ -52,17 +57,25 @@ def time_calls(family: str, rows: int) -> dict[str, float]:
     return seconds
 
 
+def report(family: str, sizes: tuple[int, ...], random: str, calls: list[str]) -> None:
+    runs = [time_calls(family, rows, random) for rows in sizes]
+    term = random.replace("|", "\\|")
+    for rows, run in zip(sizes, runs, strict=True):
+        cells = (f"{run[call]:.2f}" if call in run else "" for call in calls)
+        print(f"| {family} | `{term}` | {rows:,} |", " | ".join(cells), "|")
+    ratios = (f"×{runs[-1][c] / runs[-2][c]:.1f}" if c in runs[-1] else "" for c in calls)
+    print("| | | ten times the rows |", " | ".join(ratios), "|", flush=True)
+
+
 def main() -> None:
     calls = list(time_calls("gaussian", 200))  # also warms the process
-    print("| Family | Rows |", " | ".join(f"`{call}`" for call in calls), "|")
-    print("|---" * (len(calls) + 2) + "|")
+    print("| Family | Random terms | Rows |", " | ".join(f"`{call}`" for call in calls), "|")
+    print("|---" * (len(calls) + 3) + "|")
     for family, sizes in SIZES.items():
-        runs = [time_calls(family, rows) for rows in sizes]
-        for rows, run in zip(sizes, runs, strict=True):
-            cells = (f"{run[call]:.2f}" if call in run else "" for call in calls)
-            print(f"| {family} | {rows:,} |", " | ".join(cells), "|")
-        ratios = (f"×{runs[2][c] / runs[1][c]:.1f}" if c in runs[2] else "" for c in calls)
-        print("| | ten times the rows |", " | ".join(ratios), "|", flush=True)
+        report(family, sizes, "(1 | g)", calls)
+    for random in DESIGNS:
+        for family, sizes in DESIGN_SIZES.items():
+            report(family, sizes, random, calls)
 
 
 if __name__ == "__main__":

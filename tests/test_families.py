@@ -166,7 +166,12 @@ def test_ml_equals_scipy(family):
     ours = [*fit.coefficients["mu"].values(), fit.coefficients[dpar]["Intercept"], fit.sds["1|g"]]
     assert fit.loglik == pytest.approx(-deviance(ours), abs=1e-4)
     assert np.abs(optimize.approx_fprime(ours, deviance, 1e-6)).max() < 0.01
-    assert np.corrcoef(fit.group_effects["1|g"]["effect"], np.sin(2.0 * np.arange(12)))[0, 1] > 0.5
+    rows, effects = data[data.g == 1], ours[3] * truth.EFFECT_GRID
+    logs = truth.effect_log_weights(
+        log_density(family, np.exp(ours[2])), rows.y, ours[0] + ours[1] * rows.x, ours[3]
+    )
+    expected = special.softmax(logs) @ effects if family == "student_t" else effects[logs.argmax()]
+    assert fit.group_effects["1|g"]["effect"].iloc[1] == pytest.approx(expected, abs=0.005)
     eta = ours[0] + ours[1] * data.x + fit.group_effects["1|g"]["effect"].to_numpy()[data.g]
     at = FAMILIES[family][2](eta, value)
     np.testing.assert_allclose(
@@ -203,3 +208,32 @@ def test_default_bayes_factors_ignore_the_units(family):
     assert one.summary()["log_bf10"].iloc[0] == pytest.approx(
         other.summary()["log_bf10"].iloc[0], abs=0.1
     )
+
+
+def outlying_group():
+    rng, g = np.random.default_rng(1), np.r_[np.zeros(8, int), np.arange(98) // 2 + 1]
+    y = 0.3 * rng.normal(size=50)[g] + rng.standard_t(3, len(g)) + 50 * (g == 0)
+    return pd.DataFrame({"y": y, "g": g, "x": (-1.0) ** g, "h": np.arange(len(g)) % 5})
+
+
+def test_a_lone_student_t_slope_is_integrated_on_the_grid():
+    data, priors = outlying_group(), [pin(1, "sigma"), pin(3, "nu")]
+    priors.append(psl.sd_prior(psl.Discrete([7], [1]), "x|g"))
+    result = psl.Model("y ~ 0 + (0 + x | g)", data, family="student_t", priors=priors).test_zero()
+    expected = truth.marginal_log_lik(
+        lambda y, eta: stats.t.logpdf(y - eta, 3), data.y, 0 * data.y, 7, data.g
+    )
+    assert result.hypotheses["log_ml"].iloc[1] == pytest.approx(expected, abs=0.003)
+
+
+def test_rival_modes_of_crossed_student_t_effects_are_never_passed_as_reliable():
+    slabs = [
+        psl.sd_prior(psl.SpikeSlab(psl.HalfNormal(3)), "g"),
+        psl.sd_prior(psl.HalfNormal(0.01), "h"),
+    ]
+    priors = [pin(1, "sigma"), pin(3, "nu"), *slabs]
+    model = psl.Model(
+        "y ~ 0 + (1 | g) + (1 | h)", outlying_group(), family="student_t", priors=priors
+    )
+    with pytest.warns(psl.PystanslabWarning, match="large effect or as outliers"):
+        assert not model.test_zero(seed=1, target_mcse=0.05, max_draws=500).reliable

@@ -102,7 +102,7 @@ def test_a_column_named_intercept_does_not_replace_the_intercept():
         ("y ~ x + (f - 1)", "outside any brackets"),
         ("y ~ x + y", "also among the predictors"),
         ("cbind(k, k) ~ x", "family='binomial'"),
-        (["y ~ x", "shape ~ x"], "This family has: 'sigma'"),
+        (["y ~ x", "shape ~ x"], "This model has: 'sigma'"),
         (["y ~ x", "sigma ~ x", "sigma ~ 1"], "two formulas"),
         (None, "must be text"),
         ("y ~ " + "(" * 99 + "x" + ")" * 99, "limit"),

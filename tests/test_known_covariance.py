@@ -166,3 +166,29 @@ def test_a_faulty_matrix_is_refused(cov, cause):
 def test_faulty_standard_errors_are_refused(se, cause):
     with pytest.raises(psl.DataError, match=cause):
         psl.Model("y ~ (1 | g)", SCHOOLS, se=se)
+
+
+@pytest.mark.parametrize(
+    ("random", "matrix"),
+    [
+        ("(1 | row)", np.eye(90) * (1 + 1e-15 * np.arange(90))),
+        ("(1 | row)", 0.5 * np.eye(90) + 0.5),
+        ("(1 | row) + (1 | block)", np.equal.outer(*[np.arange(90) // 9] * 2) * 1.0),
+    ],
+)
+def test_a_covariance_that_repeats_another_term_is_refused(random, matrix):
+    data = design_data(1).assign(block=lambda d: d.row // 9)
+    with pytest.raises(psl.DataError, match="no response could tell them apart"):
+        psl.Model(f"y ~ {random}", data, cov={"row": pd.DataFrame(matrix)})
+
+
+def test_a_matrix_saved_with_padded_labels_and_four_decimals(tmp_path):
+    table, data = relatedness(4)[0], design_data(2)
+    table.rename(index="{:03}".format, columns=lambda label: label.zfill(3)).round(4).to_csv(
+        tmp_path / "a.csv"
+    )
+    one, other = (
+        psl.Model("y ~ x + (1 | c)", data, cov={"c": each}).fit().loglik
+        for each in (table, pd.read_csv(tmp_path / "a.csv", index_col=0))
+    )
+    assert one == pytest.approx(other, abs=0.01)

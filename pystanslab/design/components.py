@@ -120,8 +120,9 @@ def build_components(formula: Formula, frame: Frame, cov: object) -> Components:
         key = frozenset(variable.column for variable in term.group)
         if key not in groupings:
             groupings[key] = find_groups(term.group, frame, formula.variables)
-            if (name := groupings[key].name) in matrices:
-                groupings[key] = with_relatedness(groupings[key], matrices[name])
+            for name in matrices:
+                if sorted(name.split(":")) == sorted(groupings[key].name.split(":")):
+                    groupings[key] = with_relatedness(groupings[key], matrices[name])
         columns = build_columns(term.effects, frame, formula.variables, MAX_COMPONENTS)
         if not columns.names:
             raise FormulaError(f"The random term {term.text} has no intercept and no slope.")

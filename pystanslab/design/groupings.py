@@ -1,6 +1,5 @@
 """Grouping factors: which group each row is in."""
 
-import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,12 +39,6 @@ class Grouping:
     @property
     def variances(self) -> Floats:
         return np.ones(self.size) if self.relatedness is None else np.diag(self.relatedness)
-
-    @functools.cached_property
-    def is_related(self) -> bool:
-        """Whether its effects are other than independent with one variance."""
-        matrix = self.relatedness
-        return matrix is not None and not np.array_equal(matrix, matrix[0, 0] * np.eye(self.size))
 
     def sums(self, values: Floats) -> Floats:
         """The total of a vector, or of each entry of an array, within each group."""

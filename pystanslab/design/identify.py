@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Mapping
 
 import numpy as np
+from scipy import sparse
 
 from pystanslab.arrays import Floats, Ints
 from pystanslab.design.components import (
@@ -12,8 +13,10 @@ from pystanslab.design.components import (
     by_grouping,
     correlated_blocks,
     correlated_pairs,
+    effects_matrix,
+    is_lone_intercept,
 )
-from pystanslab.design.fixed import Fixed
+from pystanslab.design.fixed import INTERCEPT, Fixed
 from pystanslab.design.groupings import Grouping, group_totals
 from pystanslab.design.response import Response
 from pystanslab.errors import DataError, listing
@@ -29,13 +32,18 @@ def require_identified(
     for component in components:
         if cause := _lone_cause(component, family, response, fixed):
             raise DataError(f"The data cannot identify the component {component.name!r}: {cause}.")
-    # A known covariance gives its components patterns that no others have.
-    components = tuple(each for each in components if not each.grouping.is_related)
-    if not all(component.is_intercept for component in components) or len(components) > 1:
-        # A variance of each row's own is the dispersion's part, or else a binary link's scale.
-        own = np.ones((len(response.trials), int(family.name == "binomial")))
-        own = np.linalg.qr(fixed["sigma"].matrix)[0] if "sigma" in fixed else own
-        _require_separable(components, own, response.trials)
+    if is_lone_intercept(components) or not components:
+        return
+    # A variance of each row's own is the dispersion's part, or else a binary link's scale.
+    own = np.ones((len(response.trials), int(family.name == "binomial")))
+    own = np.linalg.qr(fixed["sigma"].matrix)[0] if "sigma" in fixed else own
+    independent = tuple(each for each in components if each.grouping.relatedness is None)
+    if independent:
+        _require_separable(independent, own, response.trials)
+    if independent != components:
+        _require_separable_relatives(
+            components, own, response.trials, INTERCEPT in fixed["mu"].names
+        )
 
 
 def _lone_cause(
@@ -48,7 +56,7 @@ def _lone_cause(
         return "there is only one group"
     if touched < 2:
         return f"its column is zero in {'every row' if touched == 0 else 'all groups but one'}"
-    one_each = sizes.max() == 1 and not grouping.is_related
+    one_each = sizes.max() == 1 and grouping.relatedness is None
     if one_each and "sigma" in fixed and component.is_intercept:
         return "every group has one row, so its variance cannot be told from sigma"
     if one_each and family.name == "binomial":
@@ -71,11 +79,58 @@ def _require_separable(components: Components, by_row: Floats, trials: Floats) -
     patterns = [(each, each) for each in components] + correlated_pairs(components)
     gram = _pattern_products(patterns, columns, trials)
     names = [a.name if a is b else f"the correlations in {a.source.text}" for a, b in patterns]
+    diagonals = [columns[a] * columns[b] for a, b in patterns]
+    # The columns have unit length, so a pattern this small is zero.
+    _require_independent(gram, names, diagonals, by_row, components, trials, floor=1e-18)
+
+
+def _require_separable_relatives(
+    components: Components, by_row: Floats, trials: Floats, has_intercept: bool
+) -> None:
+    """The same for variances alone, where some groups have a known covariance."""
+    names = [each.name for each in components]
+    parts = [(effects_matrix([each]), each.grouping.relatedness) for each in components]
+    diagonals = [
+        each.values**2 * each.grouping.variances[each.grouping.codes] for each in components
+    ]
+    if has_intercept:  # it takes up whatever all the rows share
+        ones = np.ones(len(trials))
+        names, parts, diagonals = (
+            ["the intercept", *names],
+            [(sparse.csr_array(ones[:, None]), None), *parts],
+            [ones, *diagonals],
+        )
+
+    def product(
+        one: sparse.csr_array, left: Floats | None, other: sparse.csr_array, right: Floats | None
+    ) -> float:
+        cells = one.T @ (other * trials[:, None])
+        return float(
+            (
+                (cells if left is None else left @ cells)
+                * (cells if right is None else cells @ right)
+            ).sum()
+        )
+
+    gram = np.array([[product(*one, *other) for other in parts] for one in parts])
+    _require_independent(gram, names, diagonals, by_row, components, trials)
+
+
+def _require_independent(
+    gram: Floats,
+    names: list[str],
+    diagonals: list[Floats],
+    by_row: Floats,
+    components: Components,
+    trials: Floats,
+    floor: float = 1e-300,
+) -> None:
+    """From the patterns' inner products and diagonals, beside the rows' own variances."""
     weighted = by_row.T * trials
-    own = np.array([weighted @ (columns[a] * columns[b]) for a, b in patterns])
+    own = np.array([weighted @ diagonal for diagonal in diagonals])
     gram = np.block([[weighted @ by_row, own.T], [own, gram]])
     names = ["the residual variance"] * len(weighted) + names
-    lengths = np.sqrt(np.maximum(np.diag(gram), 1e-20 * gram.max()))
+    lengths = np.sqrt(np.maximum(np.diag(gram), floor))
     gram = gram / np.outer(lengths, lengths)
     for index in range(1, len(gram)):
         weights = np.linalg.solve(gram[:index, :index], gram[:index, index])

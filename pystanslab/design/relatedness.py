@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -13,8 +14,6 @@ from pystanslab.design.labels import label_text, likeness
 from pystanslab.errors import DataError, listing, suggestion
 
 MAX_RELATED = 15_000
-# Relative to the largest variance. Files round their entries, which blurs a zero eigenvalue.
-_ROUNDING = 1e-6
 
 
 def require_known_groups(cov: object, groups: list[str]) -> Mapping[str, pd.DataFrame]:
@@ -40,26 +39,36 @@ def with_relatedness(grouping: Grouping, table: pd.DataFrame) -> Grouping:
     if len(table) > MAX_RELATED:
         raise DataError(f"{owner} has {len(table):,} rows, past the limit of {MAX_RELATED:,}.")
     rows, columns = (_places(labels, owner) for labels in (table.index, table.columns))
-    if unmatched := [label for label in rows if label not in columns]:
+    if unmatched := [label for label in rows if _find(label, columns) is None]:
         raise DataError(f"{owner} has rows with no column of the same label: {listing(unmatched)}.")
-    if absent := [label for label in grouping.labels if label not in rows]:
+    used = [_find(label, rows) for label in grouping.labels]
+    if absent := [label for label, at in zip(grouping.labels, used, strict=True) if at is None]:
         near = {likeness(label): label for label in rows}.get(likeness(absent[0]))
         hint = f" Is {absent[0]!r} its {near!r}?" if near else ""
         raise DataError(f"{owner} lacks these groups: {listing(absent)}.{hint}")
     try:
-        matrix = table.to_numpy(dtype=float)[:, [columns[label] for label in rows]]
+        matrix = table.to_numpy(dtype=float)[:, [_find(label, columns) for label in rows]]
     except (TypeError, ValueError) as error:
         raise DataError(f"{owner} must hold only numbers: {error}.") from None
     _require_covariance(matrix, list(rows), owner)
-    used = [rows[label] for label in grouping.labels]
-    matrix = matrix[np.ix_(used, used)]
+    matrix = matrix[np.ix_(np.array(used), np.array(used))]
     if not matrix.any():
         raise DataError(f"{owner} is zero for every group in the data.")
     return replace(grouping, relatedness=(matrix + matrix.T) / 2)
 
 
+def _find(label: str, places: dict[str, int]) -> int | None:
+    """read_csv turns an index of 001 or 1.0 into the number 1, but leaves the columns as text."""
+    if label in places or not isinstance(number := likeness(label), Decimal):
+        return places.get(label)
+    equal = [place for other, place in places.items() if likeness(other) == number]
+    return equal[0] if len(equal) == 1 else None
+
+
 def _places(labels: pd.Index, owner: str) -> dict[str, int]:
-    texts = [label_text(label) for label in labels]
+    texts = [
+        ":".join(map(label_text, each if isinstance(each, tuple) else [each])) for each in labels
+    ]
     if repeated := [label for label, count in Counter(texts).items() if count > 1]:
         raise DataError(f"{owner} has these labels twice: {listing(repeated)}.")
     return {label: place for place, label in enumerate(texts)}
@@ -73,13 +82,16 @@ def _require_covariance(matrix: Floats, labels: list[str], owner: str) -> None:
         raise DataError(
             f"{owner} has a missing or infinite entry at {worst(~np.isfinite(matrix))}."
         )
-    rounding = _ROUNDING * np.abs(matrix).max()
-    if (asymmetry := np.abs(matrix - matrix.T)).max() > rounding:
+    # On the scale of correlations. Files round their entries, which blurs a zero eigenvalue.
+    sds = np.sqrt(np.abs(np.diag(matrix)) + 1e-12 * np.abs(matrix).max() + 1e-300)
+    scaled = matrix / np.outer(sds, sds)
+    rounding = 1e-4 if np.array_equal(matrix, matrix.round(5)) else 1e-6
+    if (asymmetry := np.abs(scaled - scaled.T)).max() > rounding:
         raise DataError(f"{owner} is not symmetric, as at {worst(asymmetry)}.")
     try:
-        np.linalg.cholesky(matrix + (rounding * len(matrix) ** 0.5 + 1e-300) * np.eye(len(matrix)))
+        np.linalg.cholesky(scaled + rounding * len(matrix) ** 0.5 * np.eye(len(matrix)))
     except np.linalg.LinAlgError:
         raise DataError(
             f"{owner} has a negative eigenvalue, {np.linalg.eigvalsh(matrix)[0]:.3g}. Is it a "
-            "matrix of distances, or were its entries rounded to a few decimals?"
+            "matrix of distances, or were its entries rounded to under four decimals?"
         ) from None

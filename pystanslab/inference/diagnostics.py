@@ -22,6 +22,10 @@ MAX_UNVISITED_DRAWS = 12  # effective draws due to a region that the chains neve
 MAX_NON_FINITE = 0.01  # as a share of the proposal draws
 MAX_INTEGRATION_ERROR = 0.01
 
+RIVAL_EFFECTS = (
+    "Some group can be read as a large effect or as outliers, and with several components only "
+    "one reading is integrated. Check the far-out groups, or use a single random term."
+)
 _RETHINK = "Try priors that are less diffuse or heavy-tailed, or less at odds with the data."
 
 
@@ -41,6 +45,7 @@ class Diagnostics:
     bridge_converged: bool = True
     missed_mass: bool = False
     modes_listed: bool = True
+    rival_effects: bool = False
     integration: str = "exact"
     integration_error: float = 0.0
 
@@ -81,6 +86,8 @@ class Diagnostics:
                 "The posterior has too many modes to list, as when several coefficients have "
                 "narrow, heavy-tailed priors. Widen them, or use Normal."
             )
+        if self.rival_effects:
+            found.append(RIVAL_EFFECTS)
         if self.integration_error > MAX_INTEGRATION_ERROR:
             found.append(
                 f"Quadrature is off by {self.integration_error:.2g} at its finest, as happens "

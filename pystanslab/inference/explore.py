@@ -13,6 +13,7 @@ from pystanslab.evidence.newton import climb
 from pystanslab.evidence.proposal import Proposal
 from pystanslab.evidence.survey import MINOR_MODE, survey
 from pystanslab.inference.accuracy import Ladder
+from pystanslab.inference.effect_modes import has_rival_modes
 from pystanslab.inference.settings import INTEGRATION_TOLERANCE, Settings
 from pystanslab.inference.starts import Starts
 from pystanslab.inference.targets import Target
@@ -34,6 +35,7 @@ class Exploration:
     is_awkward: bool  # for NUTS
     regions: int  # separate modes that matter
     modes_listed: bool  # the search for modes ran out of places to look, not of effort
+    rival_effects: bool = False  # the group effects have modes that the target does not cover
 
 
 def explore(
@@ -54,7 +56,10 @@ def explore(
     proposal, pilot = tune(
         ladder.marginal(0).values, guide.proposal, rng, ceiling=math.exp(-tuned.noise_variance)
     )
-    return replace(guide, ladder=ladder, rung=0, proposal=proposal, pilot=pilot)
+    rivals = has_rival_modes(target, guide.rung, draws[:100], progress)
+    return replace(
+        guide, ladder=ladder, rung=0, proposal=proposal, pilot=pilot, rival_effects=rivals
+    )
 
 
 def explore_ladder(

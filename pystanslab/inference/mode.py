@@ -13,6 +13,8 @@ from pystanslab.engines.engine import Optimiser
 from pystanslab.errors import FitError
 from pystanslab.evidence.newton import Peak, climb
 from pystanslab.inference.accuracy import Ladder
+from pystanslab.inference.diagnostics import RIVAL_EFFECTS
+from pystanslab.inference.effect_modes import has_rival_modes
 from pystanslab.inference.faces import Faces
 from pystanslab.inference.parallel import require_memory
 from pystanslab.inference.separation import require_finite_optimum
@@ -84,6 +86,8 @@ def find_mode(spec: Spec, engine_name: str, progress: Progress) -> Mode:
             break
         rung = needed
     point = peaks[0].point
+    if has_rival_modes(target, rung, point[None], progress):
+        raise FitError(f"No optimum could be verified. {RIVAL_EFFECTS}")
     _verify(ladder, rung, peaks[0])
     penalty = render(target.parameters.declarations() + target.parameters.penalty(), "Penalty.")
     edges, zeros = tuple(faces.held(point)), tuple(faces.zeros(point))

@@ -96,7 +96,14 @@ def _sampled(job: Job, explored: Exploration) -> Posterior:
         if job.settings.is_too_short or not attempts[-1].diagnostics.problems:
             break
     best = min(attempts, key=lambda each: (len(each.diagnostics.problems), each.evidence.error))
-    return replace(best, diagnostics=replace(best.diagnostics, modes_listed=explored.modes_listed))
+    return replace(
+        best,
+        diagnostics=replace(
+            best.diagnostics,
+            modes_listed=explored.modes_listed,
+            rival_effects=explored.rival_effects,
+        ),
+    )
 
 
 def _draw_enough(job: Job, rung: int, sampler: Sampler) -> Posterior:

@@ -23,6 +23,9 @@ def choose_likelihood(
     spec: Spec, coordinates: dict[str, Coordinates], components: Components
 ) -> Likelihood:
     design = spec.design
+    is_scalar = len(components) == 1 and components[0].grouping.relatedness is None
+    if is_scalar and design.family.name == "student_t":
+        return EvenGrid(observe(design, coordinates, components), components)
     if components and not is_lone_intercept(components):
         plan = choose_plan(components, constant_weights=has_constant_weights(design))
         elimination = Elimination(plan, stan_names(components))
@@ -38,8 +41,6 @@ def choose_likelihood(
     observations = observe(design, coordinates, components)
     if not components:
         return Ungrouped(observations)
-    if design.family.name == "student_t":
-        return EvenGrid(observations, components)
     return Quadrature(condition(design, observations, components[0].grouping), components)
 
 

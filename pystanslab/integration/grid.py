@@ -24,7 +24,7 @@ class EvenGrid(Likelihood):
         self._grouping = components[0].grouping
 
     def fragments(self, rung: int) -> Fragments:
-        data, terms = self._terms(rung, "node[q]", "tau * node[q]")
+        data, terms = self._terms(rung, "node[q]", "tau * node[q] * column")
         total = f"""
             for (g in 1 : G) {{
               target += log_sum_exp(term[g]);
@@ -36,7 +36,7 @@ class EvenGrid(Likelihood):
 
     def effects(self, rung: int) -> Fragments:
         """With no one mode to give, `effect_mode` and `effect_sd` are the mean and SD."""
-        data, terms = self._terms(rung, "node[q]", "tau * node[q]")
+        data, terms = self._terms(rung, "node[q]", "tau * node[q] * column")
         moments = """
             matrix[G, Q] share;
             for (g in 1 : G) {
@@ -46,7 +46,9 @@ class EvenGrid(Likelihood):
             effect_sd = sqrt(fmax(square(tau) * (share * square(node)) - square(effect_mode), 0));
         """
         shift = "vector[G] shift = spacing * to_vector(uniform_rng(rep_vector(-0.5, G), 0.5));"
-        shifted = self._terms(rung, "node[q] + shift", "tau * (node[q] + shift[group])")[1]
+        shifted = self._terms(rung, "node[q] + shift", "tau * (node[q] + shift[group]) .* column")[
+            1
+        ]
         draw = "effect = tau * (pick_rng(term, G, Q) * node + shift);"
         outputs = "vector[G] effect;\nvector[G] effect_mode;\nvector[G] effect_sd;"
         generated = (outputs, block("", *terms, moments), block("", shift, *shifted, draw))
@@ -57,6 +59,7 @@ class EvenGrid(Likelihood):
         codes = self._grouping.codes[given.rows]
         sums = group_sums("by_group", codes, self._grouping.size)
         grid = (
+            Datum("vector[N]", "column", self.components[0].values, "1 for an intercept"),
             Datum("int<lower=1>", "Q", nodes, "grid points"),
             Datum("vector[Q]", "node", np.linspace(-reach, reach, nodes), "in SDs of the effects"),
             Datum("real", "spacing", 2 * reach / (nodes - 1), "between them"),

@@ -43,6 +43,7 @@ class Scouted:
     draws: Floats  # of the switchable target, spread a little wider than the posterior
     has_one_mode: bool
     modes_listed: bool
+    rival_effects: bool
 
 
 @dataclass(frozen=True)
@@ -178,4 +179,5 @@ def _scout(
         np.hstack([draws, np.tile(own.settings(), (len(draws), 1))]),
         has_one_mode=not explored or explored.regions == 1,
         modes_listed=not explored or explored.modes_listed,
+        rival_effects=bool(explored and explored.rival_effects),
     )

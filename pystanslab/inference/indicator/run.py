@@ -140,7 +140,11 @@ class _Run:
                 strict=True,
             )
         }
-        checks = replace(trace.checks, modes_listed=all(run.modes_listed for run in pilot.runs))
+        checks = replace(
+            trace.checks,
+            modes_listed=all(run.modes_listed for run in pilot.runs),
+            rival_effects=any(run.rival_effects for run in pilot.runs),
+        )
         doubts = []
         # With a pilot run for each hypothesis, either of these shows in a term's own odds.
         if not pilot.is_complete and not all(run.has_one_mode for run in pilot.runs):

@@ -74,6 +74,7 @@ data {
   array[by_group_size[1]] int by_group_column;  // of each
   array[by_group_size[2], 2] int by_group_runs;  // rectangles of rows
   array[by_group_size[3]] int by_group_place;  // of each row
+  vector[N] column;  // 1 for an intercept
   int<lower=1> Q;  // grid points
   vector[Q] node;  // in SDs of the effects
   real spacing;  // between them
@@ -114,7 +115,7 @@ model {
   matrix[G, Q] term;
   for (q in 1 : Q) {
     term[ : , q] = -0.5 * square(node[q])
-      + times(by_group_value, by_group_column, by_group_runs, by_group_place, row_log_lik(eta + tau * node[q], y, row_sigma, row_nu));
+      + times(by_group_value, by_group_column, by_group_runs, by_group_place, row_log_lik(eta + tau * node[q] * column, y, row_sigma, row_nu));
   }
   for (g in 1 : G) {
     target += log_sum_exp(term[g]);
