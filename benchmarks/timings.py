@@ -14,8 +14,8 @@ import pystanslab as psl
 GROUP_SIZE = 10
 SIZES = {
     "gaussian": (200, 100_000, 1_000_000),
-    "poisson": (200, 2_000, 20_000),
-    "binomial": (200, 2_000, 20_000),
+    "poisson": (2_000, 20_000),
+    "binomial": (200, 2_000),
 }
 MOST_ROWS_FOR_DRAWS = 100_000
 MOST_ROWS_FOR_INDICATOR = 2_000

@@ -39,7 +39,7 @@ def main() -> int:
     obstacle = fetch_cmdstan()
     if obstacle and os.environ.get("CI"):
         sys.exit(f"CI skips nothing, but {obstacle}.")
-    pytest = [str(PYTHON), "-m", "pytest", "-q", "-n", "2", *sys.argv[1:]]
+    pytest = [str(PYTHON), "-m", "pytest", "-q", "-n", "2", "--dist", "worksteal", *sys.argv[1:]]
     status = subprocess.run(pytest, check=False).returncode
     if obstacle:
         print(f"The tests that need CmdStan were skipped unless you have it: {obstacle}.")

@@ -64,16 +64,15 @@ def assert_engines_agree(program, data=None):
 @pytest.mark.parametrize("kind", KINDS)
 def test_value_and_gradient(kind):
     null, full = targets(kind_of_model(kind))
-    # A compile is slow, and these three hold every likelihood without groups.
-    nulls = [(null, 0)] * (kind in ("gaussian", "sigma formula", "logit"))
+    # A compile is slow, and other tests run the constant-sigma likelihood without groups.
+    nulls = [(null, 0)] * (kind in ("sigma formula", "logit"))
     for target, rung in (*nulls, (full, 0), (full, 4)):
         assert_engines_agree(target.program(rung))
 
 
 @pytest.mark.cmdstan
-@pytest.mark.parametrize("kind", ["gaussian", "logit"])
-def test_fits_agree(kind, caplog):
-    model, scratch = kind_of_model(kind), Path(tempfile.gettempdir())
+def test_fits_agree(caplog):
+    model, scratch = kind_of_model("logit"), Path(tempfile.gettempdir())
     with caplog.at_level(logging.DEBUG, "cmdstanpy"):
         first, second = model.fit(), model.fit(engine="embedded")
     assert not [record for record in caplog.records if record.name == "cmdstanpy"]

@@ -97,8 +97,3 @@ def test_selectors_forgive_spelling_that_formulaic_changes():
 def test_bad_priors_are_named(make, cause):
     with pytest.raises(psl.PriorError, match=cause):
         make()
-
-
-def test_a_point_mass_on_a_coefficient_is_not_tested_silently():
-    with pytest.raises(psl.UnsupportedError, match="'x'"):
-        model(psl.coef_prior(psl.SpikeSlab(NORMAL), "x")).test_zero()

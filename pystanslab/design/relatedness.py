@@ -13,7 +13,7 @@ from pystanslab.design.groupings import Grouping
 from pystanslab.design.labels import label_text, likeness
 from pystanslab.errors import DataError, listing, suggestion
 
-MAX_RELATED = 15_000
+MAX_RELATED = 10_000
 
 
 def require_known_groups(cov: object, groups: list[str]) -> Mapping[str, pd.DataFrame]:

@@ -49,6 +49,10 @@ class Ladder:
             rung += 1
         return rung
 
+    def rung_for(self, rung: int, peak: Peak | None, tolerance: float) -> int:
+        """One climb often shows that a rung will not do, before a whole search is spent on it."""
+        return self.sufficient_rung(rung, peak.point[None], tolerance) if peak else rung
+
     def rung_to_rank(
         self, rung: int, peaks: Sequence[Peak], margin: float, tolerance: float
     ) -> int:

@@ -75,9 +75,7 @@ def explore_ladder(
             directions=np.eye(density.dimension),
             log_axes=target.log_axes,
         )
-        # One climb often shows that this rung will not do, before a whole search is spent on it.
-        first = ascend(starts.first[0])
-        if first and (needed := ladder.sufficient_rung(rung, first.point[None], tolerance)) > rung:
+        if (needed := ladder.rung_for(rung, ascend(starts.first[0]), tolerance)) > rung:
             rung = needed
             continue
         search = starts.search(ascend, starts.first, lambda peak: peak.log_mass, MINOR_MODE)

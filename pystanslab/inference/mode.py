@@ -71,13 +71,8 @@ def find_mode(spec: Spec, engine_name: str, progress: Progress) -> Mode:
         optimise = engine.optimiser(target.program(rung), progress) if density.dimension else None
         progress.stage("optimising")
         ascent = _Ascent(target, density, optimise, faces)
-        # One climb often shows that this rung will not do, before a whole search is spent on it.
-        first = ascent(starts.first[0])
-        if (
-            first
-            and (needed := ladder.sufficient_rung(rung, first.point[None], _INTEGRATION_TOLERANCE))
-            > rung
-        ):
+        needed = ladder.rung_for(rung, ascent(starts.first[0]), _INTEGRATION_TOLERANCE)
+        if needed > rung:
             rung = needed
             continue
         peaks = _peaks(ascent, starts)

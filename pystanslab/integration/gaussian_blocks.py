@@ -58,10 +58,8 @@ class GaussianBlocks(Likelihood):
 
     def _squares_by_row(self) -> Fragments:
         """Nothing large cancels here, as it does in the difference when sigma is tiny."""
-        effects, elimination = (
-            SparseMatrix("Z", effects_matrix(self.components), "holds the columns of the effects"),
-            self._elimination,
-        )
+        elimination, comment = self._elimination, "holds the columns of the effects"
+        effects = SparseMatrix("Z", effects_matrix(self.components), comment)
         fragments, misfit = effects.data(), f"(residual - {effects.times('u')}) .* sqrt(weight)"
         if self._design.has_constant_sigma:
             data, residual = residual_of("row", "N", self._columns, "residuals at centre_mu")

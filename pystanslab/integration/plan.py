@@ -148,7 +148,7 @@ def choose_plan(components: Components, *, constant_weights: bool) -> Plan:
     if best.dense_size > MAX_DENSE:
         size = best.dense_size
         raise UnsupportedError(
-            f"The crossed factors {listing(f.grouping.name for f in best.dense)} need a dense "
+            f"The factors {listing(f.grouping.name for f in best.dense)} need a dense "
             f"block of {size:,} effects, past the limit of {MAX_DENSE:,}: it would take about "
             f"{best.memory(0, 1) / 1e9:,.0f} GB of memory. If one factor is nested in another, "
             "write (1 | outer/inner)."

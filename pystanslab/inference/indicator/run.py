@@ -56,10 +56,8 @@ def _require_feasible(spec: Spec, settings: Settings) -> None:
 class _Run:
     def __init__(self, spec: Spec, settings: Settings, progress: Progress) -> None:
         self._spec, self._settings, self._progress = spec, settings, progress
-        self._engine, self._rng = (
-            sampling_engine(settings.engine),
-            np.random.default_rng(settings.seed),
-        )
+        self._engine = sampling_engine(settings.engine)
+        self._rng = np.random.default_rng(settings.seed)
         self._pilot: Pilot = run_pilot(
             spec, settings, self._rng, progress, is_complete=_is_summed(spec, settings)
         )
