@@ -106,11 +106,8 @@ def _outputs(
 ) -> dict[str, Floats]:
     """Effects that a submodel lacks are left out, and so stay exactly zero."""
     target, points = source.target, source.points[taken]
-    spec, present, found = (
-        target.spec,
-        target.submodel.components,
-        quantities(target, points, progress),
-    )
+    spec, present = target.spec, target.submodel.components
+    found = quantities(target, points, progress)
     found["included"] = np.array(
         [target.has(each.first, points) for each in spec.tested.values()], dtype=float
     ).T

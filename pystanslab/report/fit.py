@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import special
 
 from pystanslab.arrays import Floats
+from pystanslab.design.frame import Frame
 from pystanslab.design.new_data import encode_new, known_groups, new_frame
 from pystanslab.errors import (
     UnsupportedError,
@@ -145,21 +146,29 @@ class Fit:
             frame = new_frame(design, new_data, dpar, with_groups=group_effects)
             fixed = encode_new(design, design.formula.dpars[dpar], fixed, frame)
         eta = fixed.offset + fixed.matrix @ self._estimates.coefficients[dpar]
-        for each in design.components if group_effects and dpar == "mu" else ():
-            values, groups = each.values, each.grouping.codes
-            if new_data is not None:
-                columns = encode_new(design, each.source.effects, each.columns, frame)
-                values = columns.matrix[:, each.position]
-                groups = known_groups(design, each.grouping, frame)
-            eta += (
-                values
-                * np.append(self._effects[each.name], 0.0)[groups]
-                * (self.sds[each.name] > 0)
-            )
+        if group_effects and dpar == "mu":
+            eta += self._group_terms(None if new_data is None else frame)
         invert = (
             design.link.invert if dpar == "mu" and design.family.name != "lognormal" else np.exp
         )
         return pd.Series(eta if scale == "link" else invert(eta), index=frame.rows, name=dpar)
+
+    def _group_terms(self, new: Frame | None) -> Floats | float:
+        """The effects' part of the linear predictor, for the fitted rows or for new ones."""
+        design = self._spec.design
+        columns = {each.source: each.columns for each in design.components}
+        groups = {each.grouping: each.grouping.codes for each in design.components}
+        if new is not None:
+            columns = {
+                term: encode_new(design, term.effects, own, new) for term, own in columns.items()
+            }
+            groups = {grouping: known_groups(design, grouping, new) for grouping in groups}
+        return sum(
+            columns[each.source].matrix[:, each.position]
+            * np.append(self._effects[each.name], 0.0)[groups[each.grouping]]
+            for each in design.components
+            if self.sds[each.name]
+        )
 
     def aic(self) -> float:
         self._require_ml("AIC")
