@@ -2,9 +2,11 @@
 
 from importlib import metadata
 
+from pystanslab.batch import zero_tests
 from pystanslab.errors import (
     DataError,
     EngineError,
+    FileError,
     FitError,
     FormulaError,
     OptionError,
@@ -34,19 +36,23 @@ from pystanslab.priors.distributions import (
     Uniform,
 )
 from pystanslab.priors.placement import coef_prior, cor_prior, dpar_prior, sd_prior, variance_prior
+from pystanslab.report.calibration import Calibration
 from pystanslab.report.fit import Fit
 from pystanslab.report.lrt import LikelihoodRatioTest, lrt
-from pystanslab.report.zero_test import ZeroTest
+from pystanslab.report.predictive import PredictiveChecks
+from pystanslab.report.zero_test import ZeroTest, load
 
 __version__ = metadata.version("pystanslab")
 
 __all__ = [
     "LKJ",
+    "Calibration",
     "Cauchy",
     "DataError",
     "Discrete",
     "EngineError",
     "Exponential",
+    "FileError",
     "Fit",
     "FitError",
     "FormulaError",
@@ -62,6 +68,7 @@ __all__ = [
     "Normal",
     "Odds",
     "OptionError",
+    "PredictiveChecks",
     "PriorError",
     "PystanslabError",
     "PystanslabWarning",
@@ -74,9 +81,11 @@ __all__ = [
     "coef_prior",
     "cor_prior",
     "dpar_prior",
+    "load",
     "lrt",
     "sd_prior",
     "slab_evidence",
     "update_odds",
     "variance_prior",
+    "zero_tests",
 ]

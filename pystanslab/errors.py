@@ -33,6 +33,10 @@ class UnsupportedError(PystanslabError):
     """The request is well formed, but pystanslab does not do it."""
 
 
+class FileError(PystanslabError, OSError):
+    """A file cannot be written, or is not a whole saved result that this version can read."""
+
+
 class EngineError(PystanslabError, RuntimeError):
     """Stan is missing, or failed."""
 
@@ -87,6 +91,14 @@ def require_switch(argument: str, value: object) -> None:
 def require_level(level: float) -> None:
     if not (is_finite_number(level) and 0 < level < 1):
         raise OptionError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
+
+
+def positive_numbers(argument: str, given: object, below: float = math.inf) -> list[float]:
+    values = one_or_many(given)
+    if not values or not all(is_finite_number(each) and 0 < each < below for each in values):
+        limit = f" below {below:g}" if below < math.inf else ""
+        raise OptionError(f"{argument} must be one or more positive numbers{limit}, not {given!r}.")
+    return [float(each) for each in values]
 
 
 def one_or_many(given: object) -> list[Any]:

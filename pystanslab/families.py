@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from scipy import special
@@ -17,12 +17,16 @@ class Link:
     apply: Callable[[Floats], Floats]
     invert: Callable[[Floats], Floats]
 
+    def rough(self, counts: Floats, trials: Floats) -> Floats:
+        """A finite value of the linear predictor from counts."""
+        return self.apply((counts + 0.5) / (1 if self.name == "log" else trials + 1))
+
     def guess(self, counts: Floats, trials: Floats) -> tuple[Floats, Floats]:
-        """A finite starting value of the linear predictor from counts, and its rough precision."""
+        """That, and its rough precision."""
+        eta, step = self.rough(counts, trials), 1e-4
         if self.name == "log":
-            return np.log(counts + 0.5), counts + 0.5
-        share = (counts + 0.5) / (trials + 1)
-        eta, step = self.apply(share), 1e-4
+            return eta, counts + 0.5
+        share = self.invert(eta)
         slope = (self.invert(eta + step) - self.invert(eta - step)) / (2 * step)
         return eta, trials * slope**2 / (share * (1 - share))
 
@@ -41,6 +45,9 @@ class Family:
     name: str
     links: tuple[str, ...]  # the first is the default
     support: Literal["real", "positive", "unit", "counts", "trials"]
+    # SciPy's name for it, and its arguments from the mean, the trials and the dispersions.
+    scipy_name: str
+    scipy_arguments: Callable[..., tuple[Any, ...]]
     dispersions: dict[str, Dispersion] = field(default_factory=dict)
 
     @property
@@ -51,6 +58,16 @@ class Family:
     def is_normal(self) -> bool:
         """On the scale that is modelled, which for a log-normal is log y."""
         return self.name in ("gaussian", "lognormal")
+
+    @property
+    def is_count(self) -> bool:
+        return self.support in ("counts", "trials")
+
+    def to_observed(self, modelled: Floats) -> Floats:
+        return np.exp(modelled) if self.name == "lognormal" else modelled.copy()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _named, (self.name,)  # its lambdas cannot be pickled
 
 
 def _cloglog(probability: Floats) -> Floats:
@@ -74,20 +91,43 @@ LINKS = {
 }
 
 _SIGMA = {"sigma": Dispersion(1, 2, 2)}
+_SHAPE = {"shape": Dispersion(3, 2, -1)}
 
 FAMILIES = {
     family.name: family
     for family in (
-        Family("gaussian", ("identity",), "real", _SIGMA),
-        Family("binomial", ("logit", "probit", "cloglog"), "trials"),
-        Family("poisson", ("log",), "counts"),
-        Family("negative_binomial", ("log",), "counts", {"shape": Dispersion(3, 2, -1)}),
-        Family("gamma", ("log",), "positive", {"shape": Dispersion(3, 2, -1)}),
-        Family("lognormal", ("identity",), "positive", _SIGMA),
-        Family("beta", ("logit",), "unit", {"phi": Dispersion(10, 2, -1)}),
-        Family("student_t", ("identity",), "real", _SIGMA | {"nu": Dispersion(10, 1, 0)}),
+        Family("gaussian", ("identity",), "real", "norm", lambda mu, n, sigma: (mu, sigma), _SIGMA),
+        Family(
+            "binomial", ("logit", "probit", "cloglog"), "trials",
+            "binom", lambda mu, n: (n.astype(int), mu),
+        ),
+        Family("poisson", ("log",), "counts", "poisson", lambda mu, n: (mu,)),
+        Family(
+            "negative_binomial", ("log",), "counts",
+            "nbinom", lambda mu, n, shape: (shape, shape / (shape + mu)), _SHAPE,
+        ),
+        Family(
+            "gamma", ("log",), "positive",
+            "gamma", lambda mu, n, shape: (shape, 0, mu / shape), _SHAPE,
+        ),
+        Family(
+            "lognormal", ("identity",), "positive",
+            "norm", lambda mu, n, sigma: (mu, sigma), _SIGMA,
+        ),
+        Family(
+            "beta", ("logit",), "unit",
+            "beta", lambda mu, n, phi: (mu * phi, (1 - mu) * phi), {"phi": Dispersion(10, 2, -1)},
+        ),
+        Family(
+            "student_t", ("identity",), "real",
+            "t", lambda mu, n, sigma, nu: (nu, mu, sigma), _SIGMA | {"nu": Dispersion(10, 1, 0)},
+        ),
     )
-}
+}  # fmt: skip
+
+
+def _named(name: str) -> Family:
+    return FAMILIES[name]
 
 
 def find_family(name: str, link: str | None) -> tuple[Family, Link]:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,25 +10,29 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from pystanslab.design.build import build_design
-from pystanslab.errors import UnsupportedError, listing, require_choice, require_integer, warn
+from pystanslab.errors import UnsupportedError, listing, require_choice, warn
 from pystanslab.families import find_family
 from pystanslab.inference.comparison import compare
 from pystanslab.inference.estimates import read_estimates
-from pystanslab.inference.indicator.run import sample_indicators
+from pystanslab.inference.methods import run_test
 from pystanslab.inference.mode import find_mode
 from pystanslab.inference.parallel import require_memory
-from pystanslab.inference.settings import Settings, choose_seed
+from pystanslab.inference.settings import Settings, choose_seed, settings_for_test
 from pystanslab.inference.targets import build_targets
 from pystanslab.priors.placement import Prior
 from pystanslab.progress import working
+from pystanslab.report.calibration import Calibration, calibrate
 from pystanslab.report.datatree import build_datatree, require_room_for_effects
+from pystanslab.report.draws import FreshDraws
 from pystanslab.report.export import export
 from pystanslab.report.fit import Fit
+from pystanslab.report.pointwise import RowOutputs
+from pystanslab.report.predictive import PredictiveChecks, check_prior
 from pystanslab.report.priors import prior_rows, prior_table
 from pystanslab.report.text import columns, model_lines
 from pystanslab.report.zero_test import ZeroTest
 from pystanslab.report.zero_text import missed_target
-from pystanslab.spec.hypotheses import full_hypothesis, list_hypotheses, require_testable
+from pystanslab.spec.hypotheses import full_hypothesis, list_hypotheses
 from pystanslab.spec.resolve import Spec, resolve
 from pystanslab.threads import ONE_BLAS_THREAD
 
@@ -119,17 +124,22 @@ class Model:
         chains: int = 4,
         sampler: str = "auto",
         group_effects: bool = True,
+        log_likelihood: bool = False,
+        predictive: bool = False,
         progress: bool = True,
     ) -> "DataTree":
         """Posterior draws of the model with every component present; `draws` is for each chain."""
         settings = Settings(choose_seed(seed), engine, sampler, chains, draws, draws, None)
         settings = settings.with_room_to_thin()
         require_room_for_effects(self._spec.design, chains * draws, group_effects)
+        extras = RowOutputs(log_likelihood, predictive)
+        extras.require_room(self._spec.design, chains * draws, group_effects)
         with working(progress) as display:
             comparison = compare(self._spec, [full_hypothesis(self._spec)], settings, display)
             tree = build_datatree(
                 comparison, self._spec.tested, display, group_effects=group_effects
             )
+            extras.add_to(tree, self._spec.design, settings.seed, display)
         if comparison.problems:
             warn(f"The draws are not reliable. {' '.join(comparison.problems)}")
         return tree
@@ -154,24 +164,45 @@ class Model:
         Each chain starts with `draws` (500, or `max_draws` if that is less) and grows until the
         checks pass and each log Bayes factor's error is within `target_mcse`, or to `max_draws`.
         """
-        require_choice("method", method, ("bridge", "indicator"))
-        require_testable(self._spec)
-        require_integer("max_draws", max_draws, 10)
-        first = min(500, max_draws) if draws is None else draws
-        settings = Settings(
-            choose_seed(seed), engine, sampler, chains, first, max_draws, target_mcse, cores
+        settings = settings_for_test(
+            seed, target_mcse, engine, draws, max_draws, chains, sampler, cores
         )
         with working(progress) as display:
-            findings = (
-                compare(self._spec, list_hypotheses(self._spec), settings, display)
-                if method == "bridge"
-                else sample_indicators(self._spec, settings, display)
-            )
-        if findings.problems:
-            warn(f"The result is not reliable. {' '.join(findings.problems)}")
-        elif missed := missed_target(findings):
+            findings = run_test(self._spec, method, settings, display)
+        conclusions = findings.conclusions()
+        if conclusions.problems:
+            warn(f"The result is not reliable. {' '.join(conclusions.problems)}")
+        elif missed := missed_target(conclusions):
             warn(missed)
-        return ZeroTest(findings, progress)
+        return ZeroTest(conclusions, FreshDraws(findings), progress)
+
+    def predictive_checks(
+        self, *, draws: int = 500, seed: int | None = None, progress: bool = True
+    ) -> PredictiveChecks:
+        """The data beside those that each hypothesis's priors predict. Runs no Stan."""
+        presents = [each.present for each in list_hypotheses(self._spec)]
+        with working(progress) as display:
+            return check_prior(self._spec, presents, draws, choose_seed(seed), display)
+
+    def calibrate(
+        self,
+        datasets: int = 200,
+        *,
+        method: str = "bridge",
+        seed: int | None = None,
+        target_mcse: float = 0.05,
+        strong: float = 10.0,
+        executor: Executor | None = None,
+        progress: bool = True,
+    ) -> Calibration:
+        """Test data sets simulated from the priors, on this model's rows and predictors.
+
+        A Bayes factor of `strong` either way counts as strong evidence.
+        """
+        cores = None if executor is None else 1
+        settings = settings_for_test(seed, target_mcse, cores=cores)
+        with working(progress) as display:
+            return calibrate(self._spec, datasets, method, settings, strong, executor, display)
 
     def __repr__(self) -> str:
         priors = columns([(row.label, row.description) for row in prior_rows(self._spec)])

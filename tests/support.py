@@ -9,6 +9,9 @@ from scipy import special
 
 import pystanslab as psl
 from pystanslab.inference.targets import build_targets
+from pystanslab.inference.values import read_values
+from pystanslab.progress import SILENT
+from pystanslab.report.quantities import quantities
 from pystanslab.spec.hypotheses import full_hypothesis, list_hypotheses
 
 
@@ -87,6 +90,10 @@ def experiment(family, subjects=40, items=24):
     y = rng.normal(eta) if family == "gaussian" else rng.binomial(1, special.expit(eta))
     cond = np.array(["a", "b"])[treated]
     return pd.DataFrame({"y": y, "cond": cond, "subject": subject, "item": item})
+
+
+def quantities_at(target, points):
+    return quantities(target.spec.design, read_values(target, points, SILENT))
 
 
 def full_target(model, **options):

@@ -4,14 +4,13 @@ import numpy as np
 import pytest
 import truth
 from scipy import sparse, stats
-from support import design_data, full_target
+from support import design_data, full_target, quantities_at
 
 import pystanslab as psl
 from pystanslab.engines.density import Density
 from pystanslab.integration.sparse import SparseMatrix
 from pystanslab.program.fragments import Fragments, Parameter, render
-from pystanslab.progress import SILENT
-from pystanslab.report.quantities import labels_of, quantities
+from pystanslab.report.quantities import labels_of
 
 LINKS = [("binomial", "logit"), ("binomial", "probit"), ("binomial", "cloglog"), ("poisson", "log")]
 
@@ -34,7 +33,7 @@ def at_random_point(model, terms, data, rng, rung=0):
     target = full_target(model)
     point = rng.normal(-0.3, 0.5, target.transform.dimension)
     program = render(target.parameters.declarations() + target.likelihood.fragments(rung), "")
-    density, found = Density(program), quantities(target, point[None], SILENT)
+    density, found = Density(program), quantities_at(target, point[None])
     density.check_gradient(point)
     labels = labels_of(model._spec.design)
     sds = dict(zip(labels["sd"][1], found["sd"][0], strict=True))

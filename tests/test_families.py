@@ -5,13 +5,11 @@ import pandas as pd
 import pytest
 import truth
 from scipy import optimize, special, stats
-from support import assert_evidence, design_data, simulate, targets
+from support import assert_evidence, design_data, quantities_at, simulate, targets
 
 import pystanslab as psl
 from pystanslab.engines.density import Density
 from pystanslab.program.fragments import render
-from pystanslab.progress import SILENT
-from pystanslab.report.quantities import quantities
 
 # Each family's first dispersion, a value for it, and its distribution given eta.
 FAMILIES = {
@@ -59,7 +57,7 @@ def test_log_density_equals_scipy(family, formula):
     for target in targets(model):
         point, whole = np.full(target.transform.dimension, 0.2), Density(target.program(5))
         whole.check_gradient(point)
-        found, parameters = quantities(target, point[None], SILENT), target.parameters
+        found, parameters = quantities_at(target, point[None]), target.parameters
         prior = Density(render(parameters.declarations() + parameters.prior(), "")).value(point)
         b, logs = found["beta"][0], found[f"beta_{dpar}"][0]
         dispersions = np.exp(logs[0] + logs[1:].sum() * data.x).to_numpy()

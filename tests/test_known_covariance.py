@@ -5,13 +5,11 @@ import pandas as pd
 import pytest
 import truth
 from scipy import stats
-from support import assert_evidence, design_data, full_target
+from support import assert_evidence, design_data, full_target, quantities_at
 
 import pystanslab as psl
 from pystanslab.engines.density import Density
 from pystanslab.program.fragments import render
-from pystanslab.progress import SILENT
-from pystanslab.report.quantities import quantities
 
 # Rubin (1981)
 SCHOOLS = {"y": [28, 8, -3, 7, -1, 1, 18, 12], "se": [15, 10, 16, 11, 9, 11, 10, 18], "g": range(8)}
@@ -60,7 +58,7 @@ def test_the_likelihood_equals_a_dense_normal(spread, random, rank):
     point = np.full(target.transform.dimension, 0.2)
     density = Density(render(target.parameters.declarations() + target.likelihood.fragments(0), ""))
     density.check_gradient(point)
-    found = quantities(target, point[None], SILENT)
+    found = quantities_at(target, point[None])
     logs = found.get("beta_sigma", np.zeros((1, 1)))[0]
     covariance = np.diag(data.z**2 if se else np.exp(2 * (logs[0] + logs[1:].sum() * data.z)))
     for component, sd in zip(model._spec.design.components, found["sd"][0], strict=True):

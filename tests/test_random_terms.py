@@ -9,13 +9,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import special, stats
-from support import design_data, full_target
+from support import design_data, full_target, quantities_at
 
 import pystanslab as psl
 from pystanslab.engines.density import Density
 from pystanslab.program.fragments import render
-from pystanslab.progress import SILENT
-from pystanslab.report.quantities import quantities
 from pystanslab.spec.hypotheses import list_hypotheses
 
 DATA = design_data(1, rows=200).assign(zero=0.0, between=lambda d: d.i % 2, twin=lambda d: -d.i)
@@ -164,7 +162,7 @@ def test_lkj_integrates_to_one_with_the_right_margins(slopes, eta):
     )
     assert special.logsumexp(logs) - np.log(2**14) == pytest.approx(0, abs=0.005)
     points = np.pad(spread * normal, ((0, 0), (target.transform.dimension - density.dimension, 0)))
-    squares = special.softmax(logs) @ quantities(target, points, SILENT)["cor"] ** 2
+    squares = special.softmax(logs) @ quantities_at(target, points)["cor"] ** 2
     np.testing.assert_allclose(squares, 1 / (2 * eta + block.size - 1), rtol=0.02)
 
 

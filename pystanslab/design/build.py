@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
+from pystanslab.arrays import Floats
 from pystanslab.design.components import Components, build_components
 from pystanslab.design.exact_fit import measure_residual
 from pystanslab.design.fixed import Fixed, build_fixed
@@ -40,6 +41,13 @@ class Design:
     def components_among(self, names: Collection[str]) -> Components:
         return tuple(each for each in self.components if each.name in names)
 
+    def with_response(self, values: Floats) -> "Design":
+        response, ratio = replace(self.response, values=values), 1.0
+        if not self.family.is_count and response.se is None:
+            working = replace(response, values=self.link.apply(values))
+            ratio = measure_residual(working, self.fixed["mu"], self.components)
+        return replace(self, response=response, residual_ratio=ratio)
+
 
 def build_design(
     source: str | Sequence[str],
@@ -63,8 +71,5 @@ def build_design(
         for dpar, part in formula.dpars.items()
     }
     require_identified(components, family, response, fixed)
-    residual = 1.0
-    if family.support not in ("counts", "trials") and se is None:
-        working = replace(response, values=link.apply(response.values))
-        residual = measure_residual(working, fixed["mu"], components)
-    return Design(formula, family, link, frame, response, fixed, components, residual)
+    design = Design(formula, family, link, frame, response, fixed, components, 1.0)
+    return design.with_response(response.values)

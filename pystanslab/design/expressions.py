@@ -1,5 +1,6 @@
 """Evaluating the code in a formula, with R's names for common functions."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -14,7 +15,7 @@ from pystanslab.formula.parse import Expression
 from pystanslab.formula.variables import Variables
 
 
-def _log(x: Floats, base: float = np.e) -> Floats:
+def _log(x: Floats, base: float = math.e) -> Floats:
     return np.log(x) / np.log(base)
 
 

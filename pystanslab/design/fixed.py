@@ -33,7 +33,7 @@ class Fixed:
     offset: Floats
     names: tuple[str, ...]
     terms: dict[str, tuple[int, ...]]  # the columns of each term
-    encoding: formulaic.ModelSpec  # builds the same columns from new data
+    encoding: formulaic.ModelSpec | None  # builds the same columns from new data; never saved
 
     @property
     def is_constant(self) -> bool:

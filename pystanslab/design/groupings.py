@@ -1,5 +1,6 @@
 """Grouping factors: which group each row is in."""
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,6 +40,13 @@ class Grouping:
     @property
     def variances(self) -> Floats:
         return np.ones(self.size) if self.relatedness is None else np.diag(self.relatedness)
+
+    @functools.cached_property
+    def root(self) -> Floats:
+        """Of the known covariance, which may be singular."""
+        assert self.relatedness is not None
+        levels, axes = np.linalg.eigh(self.relatedness)
+        return axes * np.sqrt(levels.clip(0))
 
     def sums(self, values: Floats) -> Floats:
         """The total of a vector, or of each entry of an array, within each group."""

@@ -8,7 +8,7 @@ from pystanslab.design.build import Design
 
 def working_response(design: Design) -> tuple[Floats, Floats]:
     response, mean = design.response, design.fixed["mu"]
-    if design.family.support in ("counts", "trials"):
+    if design.family.is_count:
         values, precisions = design.link.guess(response.values, response.trials)
         if "shape" in design.fixed:
             precisions = 1 / (1 / precisions + 1 / design.family.dispersions["shape"].typical)

@@ -94,14 +94,20 @@ class Comparison(Findings):
             selections.append(Selection(places, source, (np.nonzero(places)[0], order)))
         return selections
 
-    def weighted(self) -> list[tuple[Draws, Floats]]:
+    def weighted(self) -> list[tuple[Draws, Floats, float]]:
         found = []
         for outcome in self.outcomes:
             for posterior in outcome.posteriors:
                 shape = posterior.draws.points.shape[:2]
                 log_weight = _log_mass(outcome, posterior) - math.log(math.prod(shape))
-                found.append((posterior.draws, np.full(shape, log_weight)))
+                found.append(
+                    (posterior.draws, np.full(shape, log_weight), posterior.evidence.error)
+                )
         return found
+
+    def programs(self) -> dict[str, str]:
+        firsts = [outcome.posteriors[0].draws for outcome in self.outcomes]
+        return {str(each.target.submodel): each.target.program(each.rung).code for each in firsts}
 
     def verdicts(self) -> dict[str, Verdict]:
         verdicts = {}

@@ -53,13 +53,12 @@ class Diagnostics:
     def shortfalls(self) -> list[str]:
         """Problems that more draws may cure."""
         more = "Raise draws and max_draws."
-        harmless = HARMLESS_WEIGHT * max(self.proposal_draws / 1000, 1) ** 0.5
         checks = (
             (self.rhat > MAX_RHAT, f"R-hat is {self.rhat:.3f}, above {MAX_RHAT}. {more}"),
             (self.ess < MIN_ESS, f"The ESS is {self.ess:.0f}, below {MIN_ESS}. {more}"),
             (not self.bridge_converged, f"The bridge did not converge. {more}"),
             (
-                self.pareto_k > MAX_PARETO_K and self.largest_weight > harmless,
+                has_wild_weights(self.pareto_k, self.largest_weight, self.proposal_draws),
                 f"The proposal's Pareto k is {self.pareto_k:.2f}, above {MAX_PARETO_K}. {_RETHINK}",
             ),
         )
@@ -94,6 +93,11 @@ class Diagnostics:
                 "when the SD can be huge. Give the SD a prior with a lighter tail."
             )
         return found
+
+
+def has_wild_weights(pareto_k: float, largest_over_mean: float, count: int) -> bool:
+    harmless = HARMLESS_WEIGHT * max(count / 1000, 1) ** 0.5
+    return pareto_k > MAX_PARETO_K and largest_over_mean > harmless
 
 
 def check_chains(sampler: Sampler, further_ratios: Floats | None = None) -> Diagnostics:

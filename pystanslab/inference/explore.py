@@ -7,15 +7,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pystanslab.arrays import Floats
+from pystanslab.engines.density import Density
 from pystanslab.errors import EngineError
 from pystanslab.evidence.importance import REFITS, Weighted, tune
-from pystanslab.evidence.newton import climb
+from pystanslab.evidence.newton import Peak, climb
 from pystanslab.evidence.proposal import Proposal
 from pystanslab.evidence.survey import MINOR_MODE, survey
 from pystanslab.inference.accuracy import Ladder
 from pystanslab.inference.effect_modes import has_rival_modes
 from pystanslab.inference.settings import INTEGRATION_TOLERANCE, Settings
-from pystanslab.inference.starts import Starts
+from pystanslab.inference.starts import Search, Starts
 from pystanslab.inference.targets import Target
 from pystanslab.inference.tuning import exact_target, widened
 from pystanslab.integration.laplace import Laplace
@@ -69,16 +70,11 @@ def explore_ladder(
     while True:
         density = ladder.density(rung)
         density.check_gradient(starts.first[0])
-        ascend = functools.partial(
-            climb,
-            density.value_and_gradient,
-            directions=np.eye(density.dimension),
-            log_axes=target.log_axes,
-        )
-        if (needed := ladder.rung_for(rung, ascend(starts.first[0]), tolerance)) > rung:
+        first = _ascend(density, target, starts.first[0])
+        if (needed := ladder.rung_for(rung, first, tolerance)) > rung:
             rung = needed
             continue
-        search = starts.search(ascend, starts.first, lambda peak: peak.log_mass, MINOR_MODE)
+        search = find_peaks(density, starts, target)
         if not search.peaks:
             raise not_finite(target)
         surveyed = survey(density.value_and_gradient, search.peaks, target.log_axes)
@@ -99,6 +95,15 @@ def explore_ladder(
                 search.complete,
             )
         rung = needed
+
+
+def find_peaks(density: Density, starts: Starts, target: Target) -> Search:
+    ascend = functools.partial(_ascend, density, target)
+    return starts.search(ascend, starts.first, lambda peak: peak.log_mass, MINOR_MODE)
+
+
+def _ascend(density: Density, target: Target, start: Floats) -> Peak | None:
+    return climb(density.value_and_gradient, start, np.eye(density.dimension), target.log_axes)
 
 
 def portable(target: Target, progress: Progress) -> tuple[Target, int]:

@@ -30,6 +30,21 @@ class Combination:
 
 
 @dataclass(frozen=True)
+class Conclusions:
+    """All that a test found, but its draws."""
+
+    spec: Spec
+    settings: Settings
+    method: str
+    engine: str
+    integration: str
+    problems: list[str]
+    verdicts: dict[str, Verdict]
+    combinations: list[Combination]
+    checks: dict[str, dict[str, Any]]
+
+
+@dataclass(frozen=True)
 class Draws:
     target: Target
     rung: int
@@ -50,6 +65,11 @@ class Selection:
     places: Bools
     source: Draws
     taken: tuple[Ints, Ints]
+
+    def thinned(self, step: int) -> "Selection":
+        kept = np.nonzero(self.places)[1] % step == 0
+        taken = self.taken[0][kept], self.taken[1][kept]
+        return Selection(self.places[:, ::step], self.source, taken)
 
 
 @dataclass(frozen=True)
@@ -82,5 +102,25 @@ class Findings(ABC):
         """Equally weighted draws of one hypothesis or, with None, of all."""
 
     @abstractmethod
-    def weighted(self) -> list[tuple[Draws, Floats]]:
-        """Every draw, with its log weight under the user's prior."""
+    def weighted(self) -> list[tuple[Draws, Floats, float]]:
+        """Each run, its draws' log weights under the user's prior, and their total's error."""
+
+    @abstractmethod
+    def programs(self) -> dict[str, str]:
+        """The Stan code that ran, by what it stands for."""
+
+    def has_draws(self, present: Collection[str]) -> bool:
+        return True
+
+    def conclusions(self) -> Conclusions:
+        return Conclusions(
+            self.spec,
+            self.settings,
+            self.method,
+            self.engine,
+            self.integration,
+            self.problems,
+            self.verdicts(),
+            self.combinations(),
+            self.checks(),
+        )

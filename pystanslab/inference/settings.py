@@ -66,5 +66,22 @@ class Settings:
         return min((self.target_mcse or math.inf) / 10, INTEGRATION_TOLERANCE)
 
 
+def settings_for_test(
+    seed: int | None = None,
+    target_mcse: float = 0.01,
+    engine: str = "auto",
+    draws: int | None = None,
+    max_draws: int = 50_000,
+    chains: int = 4,
+    sampler: str = "auto",
+    cores: int | None = None,
+) -> Settings:
+    require_integer("max_draws", max_draws, 10)
+    first = min(500, max_draws) if draws is None else draws
+    return Settings(
+        choose_seed(seed), engine, sampler, chains, first, max_draws, target_mcse, cores
+    )
+
+
 def choose_seed(seed: int | None) -> int:
     return secrets.randbits(32) if seed is None else seed

@@ -45,12 +45,11 @@ class Elimination:
         )
         fragments = Fragments(functions=tuple(functions), data=tuple(data))
         for n, factor in self._dense.items():
-            if (matrix := factor.grouping.relatedness) is not None:
-                levels, axes = np.linalg.eigh(matrix)
+            if factor.is_related:
                 root = Datum(
                     f"matrix[G_{n}, G_{n}]",
                     f"B_{n}",
-                    axes * np.sqrt(levels.clip(0)),
+                    factor.grouping.root,
                     "a root of the groups' known covariance",
                 )
                 fragments += Fragments(("related",), (root,))

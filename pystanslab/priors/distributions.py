@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
-from typing import ClassVar, Literal
+from dataclasses import dataclass, fields, replace
+from typing import ClassVar, Literal, Self
 
 from pystanslab.errors import PriorError, is_finite_number
 
 MAX_DISCRETE_POINTS = 200
 _LARGEST = 1e100  # its square is still a double
+_STRETCH_POWERS = {"scale": 1, "sd": 1, "lower": 1, "upper": 1, "rate": -1, "lam": -2, "eta": -1}
 
 DensityAtZero = Literal["zero", "finite", "unbounded"]
 
@@ -35,6 +36,16 @@ class Distribution:
     @property
     def arguments(self) -> dict[str, float]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def stretched(self, factor: float) -> Self:
+        """About its centre or, if it is positive, about zero."""
+        changes = {
+            name: value * factor ** _STRETCH_POWERS.get(name, 0)
+            for name, value in self.arguments.items()
+        }
+        if "mu" in changes:
+            changes["mu"] += math.log(factor)
+        return replace(self, **changes)
 
     def __repr__(self) -> str:
         arguments = ", ".join(f"{name}={value:.6g}" for name, value in self.arguments.items())
@@ -279,6 +290,9 @@ class Discrete:
         # Their sum is checked where the prior is placed, so that the error can name the parameter.
         object.__setattr__(self, "values", values)
         object.__setattr__(self, "weights", weights)
+
+    def stretched(self, factor: float) -> "Discrete":
+        return Discrete([value * factor for value in self.values], self.weights)
 
     def __repr__(self) -> str:
         values, weights = (", ".join(f"{x:.6g}" for x in xs) for xs in (self.values, self.weights))

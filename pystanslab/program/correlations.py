@@ -10,6 +10,7 @@ from scipy import special
 
 from pystanslab.arrays import Bools, Floats, Ints
 from pystanslab.priors.distributions import LKJ
+from pystanslab.priors.laws import lkj_log_volume
 from pystanslab.program.fragments import Datum, Fragments, Parameter
 
 
@@ -74,10 +75,8 @@ class Correlation(ABC):
     def _constants(self) -> tuple[Datum, ...]:
         if self.prior is None:
             return ()
-        # Under LKJ the partial correlations are independent, each a beta stretched over (-1, 1).
-        used, exponents = self._exponents
-        shapes = self.prior.eta + exponents[used]
-        volume = float(np.sum((2 * shapes - 1) * np.log(2) + special.betaln(shapes, shapes)))
+        used = self._exponents[0]
+        volume = lkj_log_volume(self.prior, int(np.sum(~np.isin(self.components, self.absent))))
         volume += np.sum(~used) * math.log(2 / math.pi) / 2  # cancels their part of the Jacobian
         return (Datum("real", f"{self.name}_log_volume", volume, "normalises its prior", True),)
 

@@ -9,30 +9,22 @@ from scipy import special
 
 from pystanslab.arrays import Floats
 from pystanslab.design.components import correlated_pairs
-from pystanslab.inference.findings import Findings
-from pystanslab.progress import Progress
+from pystanslab.inference.values import Run
 from pystanslab.report.quantities import labels_of, quantities
 from pystanslab.spec.resolve import Coefficient, Spec
 
 AVERAGED, GIVEN_POSITIVE, GIVEN_NONZERO = "averaged", "given positive", "given nonzero"
-_DRAWS_IN_ALL, _LEAST_DRAWS = 32_000, 1000
 
 
-def estimates_table(findings: Findings, level: float, progress: Progress) -> pd.DataFrame:
+def estimates_table(spec: Spec, runs: Sequence[Run], level: float) -> pd.DataFrame:
     """Every run's draws count by their weight, however small, so each row has enough."""
-    runs, draws, kept, log_weights = findings.weighted(), [], [], []
-    for source, logs in runs:
-        stride = math.ceil(logs.size / max(_DRAWS_IN_ALL // len(runs), _LEAST_DRAWS))
-        points = np.concatenate(source.points)[::stride]
-        draws.append(quantities(source.target, points, progress))
-        kept.append((source.target, points))
-        log_weights.append(logs.ravel()[::stride] + math.log(logs.size / len(points)))
-    logs, rows = np.concatenate(log_weights), {}
-    for quantity, column, name, basis, needed in _rows(findings.spec):
+    draws, rows = [quantities(spec.design, each.values) for each in runs], {}
+    logs = np.concatenate([each.log_weights.ravel() for each in runs])
+    for quantity, column, name, basis, needed in _rows(spec):
         values = np.concatenate([each[quantity][:, column] for each in draws])
         chosen = np.ones(len(values), dtype=bool)
         for part in needed:
-            chosen &= np.concatenate([target.has(part, points) for target, points in kept])
+            chosen &= np.concatenate([each.values.has(spec, part) for each in runs])
         rows[quantity, name, basis] = _summary(values[chosen], logs[chosen], level)
     table = pd.DataFrame(
         rows.values(), pd.MultiIndex.from_tuples(rows, names=["quantity", "name", "basis"])

@@ -7,38 +7,48 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pystanslab.arrays import Floats, Ints
+from pystanslab.assessment.simulate import States
 from pystanslab.design.build import Design
 from pystanslab.design.components import Component
 from pystanslab.errors import OptionError, require_switch
 from pystanslab.inference.effects import draw_effects
 from pystanslab.inference.findings import Draws, Findings
+from pystanslab.inference.values import read_values
 from pystanslab.progress import Progress
-from pystanslab.report.quantities import labels_of, quantities
+from pystanslab.report.quantities import coefficients_among, labels_of, quantities
 
 if TYPE_CHECKING:
     from xarray import DataTree
 
-MAX_EFFECT_VALUES = 500_000_000  # 4 GB
+MAX_VALUES = 500_000_000  # 4 GB
 
 
 def require_room_for_effects(design: Design, draws: int, group_effects: bool) -> None:
     require_switch("group_effects", group_effects)
     groups = sum(component.grouping.size for component in design.components)
-    if group_effects and groups * draws > MAX_EFFECT_VALUES:
+    if group_effects and groups * draws > MAX_VALUES:
         raise OptionError(
             f"{draws:,} draws of {groups:,} group effects is past the limit of "
-            f"{MAX_EFFECT_VALUES:,} values. Pass group_effects=False to sample() or posterior()."
+            f"{MAX_VALUES:,} values. Pass group_effects=False to sample() or posterior()."
         )
 
 
 def build_datatree(
-    findings: Findings, present: Collection[str] | None, progress: Progress, *, group_effects: bool
+    findings: Findings,
+    present: Collection[str] | None,
+    progress: Progress,
+    *,
+    group_effects: bool,
+    most_draws: int | None = None,
 ) -> "DataTree":
     """The draws of one hypothesis or, with None, of all of them with their indicators."""
     from arviz_base import from_dict  # slow to import
 
     rng = np.random.default_rng([findings.settings.seed, 1])
     selections, design = findings.select(present, rng), findings.spec.design
+    if most_draws:
+        step = thinning(selections[0].places.size, most_draws)
+        selections = [thin for each in selections if (thin := each.thinned(step)).places.any()]
     shape = selections[0].places.shape
     require_room_for_effects(design, math.prod(shape), group_effects)
     coords, dims = _layout(findings, group_effects=group_effects, indicators=present is None)
@@ -59,9 +69,7 @@ def build_datatree(
     groups_of_tree = {
         "posterior": {name: _typed(name, values) for name, values in draws.items()},
         "sample_stats": {name: _typed(name, values) for name, values in stats.items()},
-        "observed_data": {
-            "y": (np.exp if design.family.name == "lognormal" else np.copy)(design.response.values)
-        },
+        "observed_data": {"y": design.family.to_observed(design.response.values)},
     }
     tree = from_dict(
         {group: content for group, content in groups_of_tree.items() if content},
@@ -77,7 +85,22 @@ def build_datatree(
     return tree
 
 
-def _effect_name(component: Component) -> str:
+def thinning(count: int, most: int) -> int:
+    """The step that leaves at least `most` of the draws, if there are so many."""
+    return max(count // most, 1)
+
+
+def states_of(tree: "DataTree", design: Design) -> States:
+    """Its draws, chain after chain."""
+    found = {
+        str(name): each.values.reshape(-1, *each.shape[2:])
+        for name, each in tree["posterior"].data_vars.items()
+    }
+    effects = {each.name: found[effect_name(each)] for each in design.components}
+    return States(coefficients_among(design, found), effects)
+
+
+def effect_name(component: Component) -> str:
     name = component.grouping.name if component.is_intercept else component.name
     return "effect_" + name.replace("/", "_")  # a DataTree reads "/" as a path
 
@@ -91,7 +114,7 @@ def _layout(
         labelled["included"] = "tested", list(findings.spec.tested)
     for component in design.components if group_effects else ():
         dim = f"{component.grouping.name.replace('/', '_')}_level"
-        labelled[_effect_name(component)] = dim, component.grouping.labels
+        labelled[effect_name(component)] = dim, component.grouping.labels
     dims = {name: [dim] for name, (dim, labels) in labelled.items() if labels}
     dims |= {dpar: [] for dpar in design.constant_dispersions}
     return {dim: labels for dim, labels in labelled.values() if labels}, dims
@@ -107,13 +130,11 @@ def _outputs(
     """Effects that a submodel lacks are left out, and so stay exactly zero."""
     target, points = source.target, source.points[taken]
     spec, present = target.spec, target.submodel.components
-    found = quantities(target, points, progress)
-    found["included"] = np.array(
-        [target.has(each.first, points) for each in spec.tested.values()], dtype=float
-    ).T
+    values = read_values(target, points, progress)
+    found = quantities(spec.design, values) | {"included": values.included.astype(float)}
     if group_effects and present:
         effects = draw_effects(source, taken, rng, progress)
-        found |= {_effect_name(c): effects[c.name] for c in spec.design.components_among(present)}
+        found |= {effect_name(c): effects[c.name] for c in spec.design.components_among(present)}
     return found
 
 

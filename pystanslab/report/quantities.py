@@ -1,6 +1,7 @@
 """Draws of the parameters in the user's terms. What a submodel lacks is exactly zero."""
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 from scipy import special
@@ -8,9 +9,7 @@ from scipy import special
 from pystanslab.arrays import Floats
 from pystanslab.design.build import Design
 from pystanslab.design.components import correlated_pairs
-from pystanslab.engines.density import Density
-from pystanslab.inference.targets import Target
-from pystanslab.progress import Progress
+from pystanslab.inference.values import Values
 from pystanslab.report.priors import pair_label
 
 # That of the latent variable whose sign a binary response records.
@@ -33,34 +32,13 @@ def labels_of(design: Design) -> dict[str, tuple[str, list[str]]]:
     return labelled | {"variance_share": components, "heritability": related}
 
 
-def quantities(target: Target, points: Floats, progress: Progress) -> dict[str, Floats]:
-    """Each as point by label."""
-    parameters, design = target.parameters, target.spec.design
-    names = [each.name for each in parameters.scales.values()]
-    names += [each.name for each in parameters.correlations]
-    found = Density(target.transform, progress).outputs(
-        points, [*(f"b_{dpar}" for dpar in design.fixed), *names]
-    )
-    coefficients = {
-        dpar: np.zeros((len(points), len(each.names))) for dpar, each in design.fixed.items()
-    }
-    for dpar, values in coefficients.items():
-        if dpar in parameters.scales:
-            values[:] = np.log(found[dpar])
-        else:
-            values[:, np.isin(design.fixed[dpar].names, parameters.coordinates[dpar].names)] = (
-                found[f"b_{dpar}"]
-            )
-    sds = np.zeros((len(points), len(design.components)))
-    for column, each in enumerate(design.components):
-        if each.name in parameters.scales:
-            sds[:, column] = found[parameters.scales[each.name].name][:, 0]
-    pairs = [(a.name, b.name) for a, b in correlated_pairs(design.components)]
-    cors = np.zeros((len(points), len(pairs)))
-    for block in parameters.correlations:
-        for row, column in zip(*block.entries, strict=True):
-            pair = block.components[column], block.components[row]
-            cors[:, pairs.index(pair)] = found[block.name][:, row * block.size + column]
+def _coefficient_name(dpar: str) -> str:
+    return "beta" + f"_{dpar}" * (dpar != "mu")
+
+
+def quantities(design: Design, values: Values) -> dict[str, Floats]:
+    """Each as draw by label."""
+    coefficients, sds, cors = values.coefficients, values.sds, values.correlations
     trials = design.response.trials
     variances = sds**2 * [
         np.average(each.values**2 * each.grouping.variances[each.grouping.codes], weights=trials)
@@ -69,10 +47,21 @@ def quantities(target: Target, points: Floats, progress: Progress) -> dict[str, 
     shares = variances / (variances.sum(axis=1) + _residual_variance(design, coefficients))[:, None]
     related = [each.grouping.relatedness is not None for each in design.components]
     return (
-        {"beta" + f"_{dpar}" * (dpar != "mu"): values for dpar, values in coefficients.items()}
+        {_coefficient_name(dpar): each for dpar, each in coefficients.items()}
         | {dpar: np.exp(coefficients[dpar]) for dpar in design.constant_dispersions}
         | {"sd": sds, "cor": cors, "variance_share": shares, "heritability": shares[:, related]}
     )
+
+
+def coefficients_among(design: Design, found: Mapping[str, Floats]) -> dict[str, Floats]:
+    """Back from `quantities`."""
+    count = len(next(iter(found.values())))
+    return {
+        dpar: np.log(found[dpar]).reshape(count, 1)
+        if dpar in design.constant_dispersions
+        else found.get(_coefficient_name(dpar), np.empty((count, 0)))
+        for dpar in design.fixed
+    }
 
 
 def _residual_variance(design: Design, coefficients: dict[str, Floats]) -> Floats | float:

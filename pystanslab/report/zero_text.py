@@ -2,51 +2,43 @@
 
 import math
 
-from pystanslab.inference.findings import Combination, Findings, Verdict
+from pystanslab.inference.findings import Combination, Conclusions, Verdict
 from pystanslab.report import numbers
 from pystanslab.report.priors import prior_rows
-from pystanslab.report.text import columns, model_lines, plain
+from pystanslab.report.text import Section, Table, hypothesis_label, model_table
 
 MOST_HYPOTHESES_SHOWN = 16
 _METHODS = {"bridge": "Bridge sampling", "indicator": "Model indicators"}
 
 
-def describe(findings: Findings) -> str:
-    verdicts = findings.verdicts()
+def describe(found: Conclusions) -> list[Section]:
+    verdicts = found.verdicts
     bounded = any(verdict.is_bound for verdict in verdicts.values())
     if len(verdicts) == 1:
         ((name, verdict),) = verdicts.items()
-        question = f"Is the {_kind(findings)} of {plain(name)} exactly zero?"
+        question = f"Is the {_kind(found)} of {name} exactly zero?"
         tables = (
             [_components(verdicts)]
             if bounded
-            else [_two_hypotheses(findings, verdict), _evidence(verdict)]
+            else [_two_hypotheses(found, verdict), _evidence(verdict)]
         )
     else:
-        question = f"Which of {len(verdicts)} {_kind(findings)}s are exactly zero?"
-        tables = [_components(verdicts), _combinations(findings)]
+        question = f"Which of {len(verdicts)} {_kind(found)}s are exactly zero?"
+        tables = [_components(verdicts), _combinations(found)]
     lines = [question]
-    if findings.problems:
+    if found.problems:
         lines.append("NOT RELIABLE: do not report these figures. The reasons are at the end.")
-    parts = [
-        lines + model_lines(findings.spec.design),
-        *tables,
-        _priors(findings),
-        _method(findings),
-    ]
-    return "\n\n".join("\n".join(part) for part in parts)
+    return [[*lines, model_table(found.spec.design)], *tables, _priors(found), _method(found)]
 
 
-def _kind(findings: Findings) -> str:
-    kinds = {"variance" if each.components else "effect" for each in findings.spec.tested.values()}
+def _kind(found: Conclusions) -> str:
+    kinds = {"variance" if each.components else "effect" for each in found.spec.tested.values()}
     return kinds.pop() if len(kinds) == 1 else "term"
 
 
-def missed_target(findings: Findings) -> str | None:
-    settings = findings.settings
-    worst = max(
-        (each.error for each in findings.verdicts().values() if not each.is_bound), default=0
-    )
+def missed_target(found: Conclusions) -> str | None:
+    settings = found.settings
+    worst = max((each.error for each in found.verdicts.values() if not each.is_bound), default=0)
     if settings.target_mcse is None or worst <= settings.target_mcse:
         return None
     return (
@@ -59,19 +51,19 @@ def _with_error(log_odds: float, error: float) -> str:
     return f"{numbers.probability(log_odds)} (error {numbers.probability_error(log_odds, error)})"
 
 
-def _components(verdicts: dict[str, Verdict]) -> list[str]:
+def _components(verdicts: dict[str, Verdict]) -> Section:
     rows = [("Component", "Prior P(zero)", "Posterior P(zero)", "Inclusion BF10", "log BF10")]
     rows += [
-        (name, numbers.probability(-math.log(verdict.odds.prior_odds)), *_figures(verdict))
+        (name, numbers.probability(-math.log(verdict.odds.prior_odds)), *verdict_figures(verdict))
         for name, verdict in verdicts.items()
     ]
     notes = ["  Each row is averaged over the presence or absence of the others."] * (len(rows) > 2)
     if any(verdict.is_bound for verdict in verdicts.values()):
         notes.append("  Too decisive for the indicator. For a value, use method='bridge'.")
-    return columns(rows) + notes
+    return [Table(rows), *notes]
 
 
-def _figures(verdict: Verdict) -> tuple[str, str, str]:
+def verdict_figures(verdict: Verdict) -> tuple[str, str, str]:
     odds, factor = verdict.odds, numbers.from_log(verdict.odds.log_bf10)
     if not verdict.is_bound:
         probability = _with_error(-odds.log_posterior_odds, verdict.error)
@@ -81,30 +73,30 @@ def _figures(verdict: Verdict) -> tuple[str, str, str]:
     return f"{other} {probability}", f"{one} {factor}", f"{one} {odds.log_bf10:.1f}"
 
 
-def _combinations(findings: Findings) -> list[str]:
-    ranked = sorted(findings.combinations(), key=lambda each: -each.log_odds.value)
+def _combinations(found: Conclusions) -> Section:
+    ranked = sorted(found.combinations, key=lambda each: -each.log_odds.value)
     shown, hidden = ranked[:MOST_HYPOTHESES_SHOWN], len(ranked) - MOST_HYPOTHESES_SHOWN
     rows = [
-        (", ".join(each.present) or "none", numbers.from_log(math.log(each.prior_prob)), each)
+        (hypothesis_label(each.present), numbers.from_log(math.log(each.prior_prob)), each)
         for each in shown
     ]
     more = [f"  The other {hidden} are in result.hypotheses."] * (hidden > 0)
-    return _hypotheses(findings, "Present", rows) + more
+    return [*_hypotheses(found, "Present", rows), *more]
 
 
-def _two_hypotheses(findings: Findings, verdict: Verdict) -> list[str]:
+def _two_hypotheses(found: Conclusions, verdict: Verdict) -> Section:
     rows, log_prior_odds = [], math.log(verdict.odds.prior_odds)
-    kind = _kind(findings)
+    kind = _kind(found)
     other = ">" if kind == "variance" else "is not"
-    for each in findings.combinations():
+    for each in found.combinations:
         label, sign = (f"H1: {kind} {other} 0", 1) if each.present else (f"H0: {kind} = 0", -1)
         rows.append((label, numbers.probability(sign * log_prior_odds), each))
-    return _hypotheses(findings, "Hypothesis", rows)
+    return _hypotheses(found, "Hypothesis", rows)
 
 
 def _hypotheses(
-    findings: Findings, heading: str, rows: list[tuple[str, str, Combination]]
-) -> list[str]:
+    found: Conclusions, heading: str, rows: list[tuple[str, str, Combination]]
+) -> Section:
     table = [[heading, "Prior", "Log marginal likelihood", "Posterior probability"]]
     for label, prior, each in rows:
         evidence = numbers.beside_error(each.evidence.value, each.evidence.error)
@@ -115,10 +107,10 @@ def _hypotheses(
             else "the only one visited"
         )
         table.append([label, prior, evidence, probability])
-    return columns([row if findings.method == "bridge" else row[:2] + row[3:] for row in table])
+    return [Table([row if found.method == "bridge" else row[:2] + row[3:] for row in table])]
 
 
-def _evidence(verdict: Verdict) -> list[str]:
+def _evidence(verdict: Verdict) -> Section:
     odds = verdict.odds
     favoured, other = ("H1", "H0") if odds.log_bf10 > 0 else ("H0", "H1")
     direction = (
@@ -126,32 +118,31 @@ def _evidence(verdict: Verdict) -> list[str]:
         if abs(odds.log_bf10) > 2 * verdict.error
         else "within its error, the data favour neither"
     )
-    return columns(
-        [
-            ("Prior odds, H1 to H0", numbers.from_log(math.log(odds.prior_odds))),
-            ("Bayes factor BF10", f"{numbers.from_log(odds.log_bf10)}: {direction}"),
-            ("log BF10", numbers.beside_error(odds.log_bf10, verdict.error)),
-            ("Posterior odds, H1 to H0", numbers.from_log(odds.log_posterior_odds)),
-        ]
-    )
+    rows = [
+        ("Prior odds, H1 to H0", numbers.from_log(math.log(odds.prior_odds))),
+        ("Bayes factor BF10", f"{numbers.from_log(odds.log_bf10)}: {direction}"),
+        ("log BF10", numbers.beside_error(odds.log_bf10, verdict.error)),
+        ("Posterior odds, H1 to H0", numbers.from_log(odds.log_posterior_odds)),
+    ]
+    return [Table(rows, has_header=False)]
 
 
-def _priors(findings: Findings) -> list[str]:
-    rows = prior_rows(findings.spec)
-    lines = ["Priors (each hypothesis has those of its own parameters)"]
-    lines += columns([(row.label, row.description) for row in rows])
+def _priors(found: Conclusions) -> Section:
+    rows = prior_rows(found.spec)
+    lines: Section = ["Priors (each hypothesis has those of its own parameters)"]
+    lines.append(Table([(row.label, row.description) for row in rows], has_header=False))
     if any(row.joint and row.dpar != "cor" for row in rows):
         lines.append("  Joint: margins of one normal, given any coefficients with their own prior.")
     return lines
 
 
-def _method(findings: Findings) -> list[str]:
-    lines = [
-        f"{_METHODS[findings.method]} on the {findings.engine} engine, "
-        f"seed {findings.settings.seed}. "
-        f"Integration of group effects: {plain(findings.integration)}.",
+def _method(found: Conclusions) -> Section:
+    lines: Section = [
+        f"{_METHODS[found.method]} on the {found.engine} engine, "
+        f"seed {found.settings.seed}. "
+        f"Integration of group effects: {found.integration}.",
         "Errors are Monte Carlo standard errors."
-        + ("" if findings.problems else " All checks passed."),
-        *map(plain, findings.problems),
+        + ("" if found.problems else " All checks passed."),
+        *found.problems,
     ]
-    return [*lines, missed] if (missed := missed_target(findings)) else lines
+    return [*lines, missed] if (missed := missed_target(found)) else lines

@@ -49,8 +49,12 @@ class Indicator:
     coefficients: tuple[Coefficient, ...] = ()
 
     @property
+    def parts(self) -> tuple[str | Coefficient, ...]:
+        return self.components or self.coefficients
+
+    @property
     def first(self) -> str | Coefficient:
-        return (self.components or self.coefficients)[0]
+        return self.parts[0]
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ from pystanslab.priors.placement import CoefPrior
 def find_dpar(design: Design, dpar: str) -> Fixed:
     if not isinstance(dpar, str) or dpar not in design.fixed:
         raise PriorError(
-            f"The {design.family.name} family{' with se=' * bool(design.formula.se)} has no "
-            f"parameter {dpar!r}. "
+            f"The {design.family.name} family{' with se=' * (design.response.se is not None)} "
+            f"has no parameter {dpar!r}. "
             f"{suggestion(dpar, design.fixed)}"
         )
     return design.fixed[dpar]

@@ -113,6 +113,7 @@ class Gibbs(Chains):
     ) -> None:
         self._pilot, self._settings, self._progress = space.pilot, settings, progress
         spec, program = space.pilot.target.spec, space.conditional()
+        self._code = program.code
 
         @functools.lru_cache(maxsize=10_000_000 // (space.dimension**2 + 1000))
         def configure(switches: Switches) -> tuple[Configuration, Floats]:
@@ -146,7 +147,9 @@ class Gibbs(Chains):
         stats = {"acceptance_rate": made["acceptance_rate"]}
         noise = made["noise"] if made["noise"].size else None
         found = Draws(self._pilot.target, self._pilot.rung, made["points"], stats, noise)
-        return Trace(found, made["switches"], made["log_weights"], made["sides"], checks)
+        return Trace(
+            found, made["switches"], made["log_weights"], made["sides"], checks, self._code
+        )
 
 
 def gibbs_chains(

@@ -158,12 +158,9 @@ class IndicatorFindings(Findings):
         draws = self.trace.draws
         logs = self.trace.log_weights[:, : draws.whole]
         if present is not None:
-            logs = np.where(self._visits(present)[:, : draws.whole], logs, -np.inf)
-        if present is not None and (visits := np.isfinite(logs).sum()) < _LEAST_VISITS:
-            raise OptionError(
-                f"The chains kept only {visits} draws of the hypothesis with "
-                f"{listing(present) if present else 'no tested term'} present. {_TO_THE_BRIDGE}"
-            )
+            if not self.has_draws(present):
+                raise too_few_draws(present)
+            logs = np.where(self._visits(present), logs, -np.inf)
         weights, chains = special.softmax(logs).ravel(), len(logs)
         count = chains * min(math.ceil(1 / (weights @ weights) / chains), self.settings.draws)
         picks = np.searchsorted(
@@ -172,8 +169,22 @@ class IndicatorFindings(Findings):
         places = np.ones((chains, count // chains), dtype=bool)
         return [Selection(places, draws, np.divmod(picks, draws.whole))]
 
-    def _visits(self, present: Collection[str]) -> Bools:
-        return np.all(self.trace.switches == np.isin(list(self.terms), list(present)), axis=2)
+    def has_draws(self, present: Collection[str]) -> bool:
+        return bool(self._visits(present).sum() >= _LEAST_VISITS)
 
-    def weighted(self) -> list[tuple[Draws, Floats]]:
-        return [(self.trace.draws, self.trace.log_weights)]
+    def _visits(self, present: Collection[str]) -> Bools:
+        kept = self.trace.switches[:, : self.trace.draws.whole]
+        return np.all(kept == np.isin(list(self.terms), list(present)), axis=2)
+
+    def weighted(self) -> list[tuple[Draws, Floats, float]]:
+        return [(self.trace.draws, self.trace.log_weights, 0.0)]
+
+    def programs(self) -> dict[str, str]:
+        return {"with indicators": self.trace.code}
+
+
+def too_few_draws(present: Collection[str]) -> OptionError:
+    return OptionError(
+        f"The chains kept under {_LEAST_VISITS} draws of the hypothesis with "
+        f"{listing(present) if present else 'no tested term'} present. {_TO_THE_BRIDGE}"
+    )

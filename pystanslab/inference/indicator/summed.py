@@ -49,8 +49,9 @@ class Summed(Chains):
         density: _Terms,
         sampler: Sampler,
         rng: np.random.Generator,
+        code: str,
     ) -> None:
-        self._space, self._configurations = space, configurations
+        self._space, self._configurations, self._code = space, configurations, code
         self._density, self._sampler, self._rng = density, sampler, rng
 
     def extend(self, draws: int) -> Trace:
@@ -76,7 +77,13 @@ class Summed(Chains):
         hypotheses = np.stack([total(numbers == number) for number in np.unique(numbers)], axis=2)
         made = Draws(pilot.target, pilot.rung, points, dict(sampler.stats), self._first_noise())
         return Trace(
-            made, switches[chosen], -tilts[chosen], sides, check_chains(sampler), hypotheses
+            made,
+            switches[chosen],
+            -tilts[chosen],
+            sides,
+            check_chains(sampler),
+            self._code,
+            hypotheses,
         )
 
     def _first_noise(self) -> Floats | None:
@@ -108,4 +115,4 @@ def summed_chains(
         "indicators", density, lambda: program, cost, proposal, np.eye(size), drawn, awkward
     )
     for sampler in samplers_to_try(terrain, settings, engine, rng, progress):
-        yield Summed(space, configurations, density, sampler, rng)
+        yield Summed(space, configurations, density, sampler, rng, program.code)

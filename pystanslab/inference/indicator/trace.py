@@ -25,6 +25,7 @@ class Trace:
     # For each term, absent and then present: its conditional probability times that weight.
     log_sides: Floats
     checks: Diagnostics
+    code: str  # of the program that they ran on
     # The same for each hypothesis in turn, where they are summed over.
     log_hypotheses: Floats | None = None
 

@@ -1,0 +1,94 @@
+"""Many tests at once."""
+
+import functools
+import inspect
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Executor
+from typing import Any
+
+import pandas as pd
+
+from pystanslab.errors import OptionError, require_choice, warn
+from pystanslab.inference.findings import Verdict
+from pystanslab.inference.methods import require_method, run_test
+from pystanslab.inference.settings import Settings, settings_for_test
+from pystanslab.inference.tasks import Failure, require_executor, run_tasks
+from pystanslab.model import Model
+from pystanslab.progress import working
+from pystanslab.report.tables import SUMMARY_COLUMNS, verdict_row
+
+Source = Model | Callable[[], Model]
+
+
+def zero_tests(
+    models: Mapping[Any, Source] | Iterable[Source],
+    *,
+    executor: Executor | None = None,
+    method: str = "bridge",
+    progress: bool = True,
+    **options: Any,
+) -> pd.DataFrame:
+    """`test_zero` on each model, as one table with a row for each model and tested component.
+
+    In place of a model, give a function that makes one. `options` are those of `test_zero`, and
+    every model gets the same seed. A model that fails has one row, with its `error`.
+    """
+    for name in options:
+        require_choice("option", name, inspect.signature(settings_for_test).parameters)
+    options.setdefault("cores", None if executor is None else 1)
+    settings = settings_for_test(**options)
+    require_method(method, settings)
+    require_executor(executor)
+    if isinstance(models, str) or not isinstance(models, Iterable):
+        raise OptionError(
+            f"models must be a list or a dict of models, not {type(models).__name__}."
+        )
+    names: list[Any] = []
+
+    def sources() -> Iterator[Source]:
+        for name, source in (
+            models.items() if isinstance(models, Mapping | pd.Series) else enumerate(models)
+        ):
+            names.append(name)
+            yield source
+
+    with working(progress) as display:
+        display.stage("models")
+        outcomes = run_tasks(
+            functools.partial(_test, method, settings), sources(), executor, display
+        )
+    rows = [
+        {"model": name} | row
+        for name, each in zip(names, outcomes, strict=True)
+        for row in _rows(each)
+    ]
+    columns = ["model", "component", *SUMMARY_COLUMNS, "reliable", "problems", "error"]
+    table = pd.DataFrame(rows, columns=columns).assign(seed=settings.seed)
+    if doubtful := sum(isinstance(each, Failure) or bool(each[1]) for each in outcomes):
+        warn(
+            f"{doubtful:,} of {len(outcomes):,} tests failed or are not reliable. The columns "
+            "error and problems say why."
+        )
+    return table
+
+
+_Tested = tuple[dict[str, Verdict], list[str]]
+
+
+def _test(method: str, settings: Settings, source: Source) -> _Tested:
+    model = source() if callable(source) else source
+    if not isinstance(model, Model):
+        raise OptionError(
+            f"Expected a Model or a function that makes one, not {type(model).__name__}."
+        )
+    with working(False) as progress:
+        findings = run_test(model._spec, method, settings, progress)
+    return findings.verdicts(), findings.problems
+
+
+def _rows(outcome: _Tested | Failure) -> list[dict[str, Any]]:
+    if isinstance(outcome, Failure):
+        return [{"is_bound": False, "reliable": False, "problems": "", "error": outcome.message}]
+    verdicts, problems = outcome
+    shared = {"reliable": not problems, "problems": " ".join(problems), "error": ""}
+    return [{"component": name} | verdict_row(each) | shared for name, each in verdicts.items()]

@@ -1,0 +1,79 @@
+"""Draws of the parameters on the user's scales, which no choice of coordinates affects."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from pystanslab.arrays import Bools, Floats
+from pystanslab.design.components import correlated_pairs
+from pystanslab.engines.density import Density
+from pystanslab.inference.findings import Findings
+from pystanslab.inference.targets import Target
+from pystanslab.progress import Progress
+from pystanslab.spec.resolve import Coefficient, Spec
+
+_DRAWS_IN_ALL, _LEAST_DRAWS = 32_000, 2000
+
+
+@dataclass(frozen=True)
+class Values:
+    """Each array has a row for each draw. What a draw's hypothesis lacks is exactly zero."""
+
+    coefficients: dict[str, Floats]  # by dpar; a constant dispersion's is its log
+    sds: Floats  # by component
+    correlations: Floats  # by correlated pair
+    included: Bools  # by tested term
+
+    def has(self, spec: Spec, part: str | Coefficient) -> Bools:
+        owners = [part in each.parts for each in spec.tested.values()]
+        return np.logical_and.reduce(self.included[:, np.array(owners, dtype=bool)], axis=1)
+
+
+@dataclass(frozen=True)
+class Run:
+    values: Values  # chain after chain
+    log_weights: Floats  # by chain and draw, and comparable between runs
+    error: float  # of the log of their total
+
+
+def read_runs(findings: Findings, progress: Progress) -> list[Run]:
+    weighted, runs = findings.weighted(), []
+    for source, logs, error in weighted:
+        step = math.ceil(logs.size / max(_DRAWS_IN_ALL // len(weighted), _LEAST_DRAWS))
+        values = read_values(source.target, np.concatenate(source.points[:, ::step]), progress)
+        kept = logs[:, ::step]
+        runs.append(Run(values, kept + math.log(logs.size / kept.size), error))
+    return runs
+
+
+def read_values(target: Target, points: Floats, progress: Progress) -> Values:
+    parameters, design = target.parameters, target.spec.design
+    names = [each.name for each in parameters.scales.values()]
+    names += [each.name for each in parameters.correlations]
+    found = Density(target.transform, progress).outputs(
+        points, [*(f"b_{dpar}" for dpar in design.fixed), *names]
+    )
+    coefficients = {
+        dpar: np.zeros((len(points), len(each.names))) for dpar, each in design.fixed.items()
+    }
+    for dpar, values in coefficients.items():
+        if dpar in parameters.scales:
+            values[:] = np.log(found[dpar])
+        else:
+            kept = np.isin(design.fixed[dpar].names, parameters.coordinates[dpar].names)
+            values[:, kept] = found[f"b_{dpar}"]
+    sds = np.zeros((len(points), len(design.components)))
+    for column, each in enumerate(design.components):
+        if each.name in parameters.scales:
+            sds[:, column] = found[parameters.scales[each.name].name][:, 0]
+    pairs = [(a.name, b.name) for a, b in correlated_pairs(design.components)]
+    correlations = np.zeros((len(points), len(pairs)))
+    for block in parameters.correlations:
+        for row, column in zip(*block.entries, strict=True):
+            pair = block.components[column], block.components[row]
+            correlations[:, pairs.index(pair)] = found[block.name][:, row * block.size + column]
+    included = [target.has(each.first, points) for each in target.spec.tested.values()]
+    return Values(
+        coefficients, sds, correlations, np.array(included, dtype=bool).reshape(-1, len(points)).T
+    )

@@ -1,0 +1,1 @@
+"""Saved results. docs/files.md describes the format."""

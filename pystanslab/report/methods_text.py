@@ -1,0 +1,54 @@
+"""A paragraph for a paper's methods."""
+
+import pandas as pd
+
+from pystanslab.inference.findings import Conclusions
+from pystanslab.report import numbers
+from pystanslab.report.priors import prior_rows
+from pystanslab.report.zero_text import verdict_figures
+
+_METHODS = {
+    "bridge": "Each hypothesis's marginal likelihood was estimated by bridge sampling (Meng and "
+    "Wong 1996)",
+    "indicator": "Posterior probabilities were estimated by sampling model indicators",
+}
+
+
+def methods_paragraph(found: Conclusions, versions: dict[str, str], slabs: pd.DataFrame) -> str:
+    design, settings = found.spec.design, found.settings
+    dropped = f" ({design.frame.dropped:,} with missing values were left out)" * bool(
+        design.frame.dropped
+    )
+    priors = "; ".join(f"{row.label}, {row.description}" for row in prior_rows(found.spec))
+    chances = ", ".join(f"{x.prob_zero:g} for {name}" for name, x in found.spec.tested.items())
+    sentences = [
+        f"We fitted the model {design.formula.text} ({design.family.name.replace('_', ' ')} "
+        f"family, {design.link.name} link) to {len(design.frame.rows):,} rows{dropped} with "
+        f"pystanslab {versions['pystanslab']}, which runs on Stan.",
+        f"Each tested term was exactly zero with prior probability {chances}"
+        + ", independently of the others" * (len(found.verdicts) > 1)
+        + ".",
+        f"The priors were: {priors}.",
+        f"{_METHODS[found.method]}, with {settings.chains} chains and seed {settings.seed}. "
+        f"Integration of the group effects: {found.integration}.",
+    ]
+    for name, verdict in found.verdicts.items():
+        probability, factor, _ = verdict_figures(verdict)
+        own = slabs[(slabs["component"] == name) & slabs["reliable"] & ~slabs["is_bound"]]
+        sentences.append(
+            f"For {name} the posterior probability of zero was {probability}, and the Bayes factor "
+            f"against zero was {factor}."
+        )
+        if own["scale"].nunique() > 1:
+            least, most = (numbers.from_log(x) for x in own["log_bf10"].agg(["min", "max"]))
+            sentences.append(
+                f"With its slab stretched by {own['scale'].min():g} to {own['scale'].max():g} "
+                f"times, that ranged from {least} to {most}."
+            )
+    sentences.append("Errors are Monte Carlo standard errors.")
+    sentences.append(
+        "The run failed its checks, so these figures are NOT RELIABLE."
+        if found.problems
+        else "The run passed its checks of convergence and of integration."
+    )
+    return " ".join(sentences)
