@@ -71,7 +71,7 @@ def encode(
         built = formulaic.model_matrix(
             terms, frame.values, context=FUNCTIONS, na_action="ignore", output="numpy"
         )
-        matrix = np.asarray(built, dtype=float).reshape(len(frame.rows), built.shape[1])
+        matrix = np.ascontiguousarray(built, dtype=float).reshape(len(frame.rows), built.shape[1])
     encoding = built.model_spec
     names = tuple(variables.restore(name) for name in encoding.column_names)
     for name, column in zip(names, matrix.T, strict=True):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from importlib import metadata
 from typing import TYPE_CHECKING
 
-from pystanslab.inference.findings import Findings
+from pystanslab.inference.findings import Conclusions, Findings
 from pystanslab.inference.values import Run, read_runs
 from pystanslab.progress import Progress
 from pystanslab.report.datatree import build_datatree
@@ -15,6 +15,13 @@ if TYPE_CHECKING:
     from xarray import DataTree
 
 _PACKAGES = ("pystanslab", "stanli", "bridgestan", "cmdstanpy", "formulaic", "numpy", "scipy")
+MOST_SAVED_EFFECTS = 10_000_000  # values; past it they are drawn again when asked for
+
+
+def has_few_effects(found: Conclusions, hypotheses: int) -> bool:
+    effects = sum(each.grouping.size for each in found.spec.design.components)
+    draws = found.settings.chains * found.settings.draws * (hypotheses + 1)
+    return effects * draws <= MOST_SAVED_EFFECTS
 
 
 class Store(ABC):
@@ -29,7 +36,8 @@ class Store(ABC):
         *,
         group_effects: bool,
         most_draws: int | None = None,
-    ) -> "DataTree": ...
+    ) -> "DataTree":
+        """With `most_draws`, it may be thinned to about so many."""
 
     @abstractmethod
     def hypotheses(self) -> list[tuple[str, ...]]:

@@ -12,8 +12,8 @@ from pystanslab.errors import OptionError, require_integer, warn
 from pystanslab.inference.findings import Conclusions
 from pystanslab.progress import Progress
 from pystanslab.report import plots
-from pystanslab.report.datatree import states_of
-from pystanslab.report.draws import Store
+from pystanslab.report.datatree import states_of, thinning
+from pystanslab.report.draws import Store, has_few_effects
 from pystanslab.report.html import as_html
 from pystanslab.report.text import Section, Table, as_text, hypothesis_label
 from pystanslab.spec.resolve import Spec
@@ -121,10 +121,13 @@ def check_posterior(
     _require_work(draws, presents)
     design, seed = found.spec.design, found.settings.seed
     predictor, rng, predictions = Predictor(design, progress), np.random.default_rng([seed, 4]), []
+    # Thinning first is quicker, but would not give the effects that a saved result has.
+    most = None if has_few_effects(found, len(presents)) else draws
     for present in presents:
-        tree = store.tree(present, progress, group_effects=True, most_draws=draws)
+        tree = store.tree(present, progress, group_effects=True, most_draws=most)
         progress.stage("posterior predictions")
-        states = states_of(tree, design)
+        step = thinning(tree["posterior"].sizes["chain"] * tree["posterior"].sizes["draw"], draws)
+        states = states_of(tree.isel(draw=slice(None, None, step)), design)
         # A short run's draws are each used more than once.
         rounds = range(-(-draws // len(states)))
         batches = (each for _ in rounds for each in states.batches(len(design.frame.rows)))

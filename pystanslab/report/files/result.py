@@ -13,8 +13,8 @@ from pystanslab.inference.indicator.result import too_few_draws
 from pystanslab.inference.methods import run_test
 from pystanslab.inference.values import Run, Values
 from pystanslab.progress import Progress
-from pystanslab.report.datatree import effect_name, thinning
-from pystanslab.report.draws import FreshDraws, Store
+from pystanslab.report.datatree import effect_name
+from pystanslab.report.draws import FreshDraws, Store, has_few_effects
 from pystanslab.report.files import netcdf
 from pystanslab.report.files.conclusions import restore_conclusions, store_conclusions
 from pystanslab.report.files.design import Arrays, restore_design, store_design
@@ -23,7 +23,6 @@ from pystanslab.report.files.spec import restore_spec, store_priors
 if TYPE_CHECKING:
     from xarray import Dataset, DataTree
 
-MOST_SAVED_EFFECTS = 10_000_000  # values; past it they are drawn again when asked for
 _DRAW_GROUPS = ("posterior", "sample_stats")
 
 
@@ -32,10 +31,8 @@ def write_result(
 ) -> None:
     from xarray import DataTree
 
-    design, presents, settings = found.spec.design, store.hypotheses(), found.settings
-    effects = sum(each.grouping.size for each in design.components)
-    values = effects * settings.chains * settings.draws * (len(presents) + 1)
-    has_effects = values <= MOST_SAVED_EFFECTS
+    design, presents = found.spec.design, store.hypotheses()
+    has_effects = has_few_effects(found, len(presents))
     tree = store.tree(None, progress, group_effects=has_effects)
     groups = {path: node.to_dataset() for path, node in tree.subtree_with_keys}
     for number, present in enumerate(presents):
@@ -105,10 +102,6 @@ class SavedDraws(Store):
             effects = {effect_name(each) for each in self.found.spec.design.components}
             levels = {groups["posterior"][x].dims[-1] for x in effects if x in groups["posterior"]}
             groups["posterior"] = groups["posterior"].drop_dims(levels)
-        if most_draws:
-            sizes = groups["posterior"].sizes
-            step = thinning(sizes["chain"] * sizes["draw"], most_draws)
-            groups = {x: each.isel(draw=slice(None, None, step)) for x, each in groups.items()}
         groups["observed_data"] = self.content["observed_data"].to_dataset()
         tree = DataTree.from_dict(groups).copy(deep=True)
         tree.attrs.update(

@@ -64,7 +64,10 @@ def _stretch_curves(axes: Any, table: pd.DataFrame) -> None:
             axes.annotate(
                 note, point, (3, 4), textcoords="offset points", color=ALARM, size="x-small"
             )
+    lower, upper = axes.get_ylim()  # a range of at least 1, so that noise looks like noise
+    spare = max(1 - (upper - lower), 0) / 2
     axes.axhline(0, color=PRIOR, linewidth=1)
+    axes.set_ylim(lower - spare, upper + spare)
     axes.set(
         xscale="log", ylabel="log BF10", xlabel=f"Stretch of the {'slab' if is_slab else 'prior'}"
     )

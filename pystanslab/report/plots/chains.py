@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pystanslab.design.fixed import INTERCEPT
 from pystanslab.errors import OptionError
 from pystanslab.report.plots.canvas import MOST_PANELS, for_notebooks, label
 from pystanslab.report.text import hypothesis_label
@@ -24,6 +25,8 @@ def diagnostics(kind: str, tree: "DataTree", present: Sequence[str] | None) -> "
     from matplotlib import pyplot
 
     series = _varying(tree)
+    if kind == "forest" and len(series) > 1:  # on a shared axis it would dwarf the rest
+        series.pop(f"beta {INTERCEPT}", None)
     if not series:
         raise OptionError("This hypothesis has no parameters to plot.")
     # One variable, since ArviZ would read some of the user's names as patterns or as paths.

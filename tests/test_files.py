@@ -1,0 +1,167 @@
+"""Saved results open whole, and bad files and paths get clear errors."""
+
+import errno
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import h5netcdf
+import numpy as np
+import pandas as pd
+import pytest
+import xarray
+from support import design_data, simulate
+from test_known_covariance import relatedness
+
+import pystanslab as psl
+from pystanslab.report import draws
+
+SAVED = Path(__file__).parent / "saved"
+
+
+def elaborate():
+    data = design_data(1).rename(columns={"i": "größe/1"})
+    data.loc[3, "y"] = np.nan
+    priors = [
+        psl.coef_prior(psl.SpikeSlab(psl.Cauchy(0, 1), 0.3), "x"),
+        psl.coef_prior(psl.Ridge(2), "z", dpar="sigma"),
+        psl.variance_prior(psl.SpikeSlab(psl.Exponential(1)), "x|größe/1"),
+        psl.sd_prior(psl.Uniform(0, 2), "j"),
+        psl.cor_prior(psl.LKJ(3), "größe/1"),
+    ]
+    formula = ["y ~ x + f + offset(z / 10) + (1 + x | `größe/1`) + (1 | j)", "sigma ~ z"]
+    return psl.Model(formula, data, priors=priors, cov={"j": relatedness(4, 4)[0]}, missing="drop")
+
+
+def known_errors():
+    prior = psl.sd_prior(psl.Discrete([0.5, 1], [0.5, 0.5]), "g")
+    return psl.Model("y ~ 0 + (1 | g)", simulate(1).assign(se=0.8), se="se", priors=[prior])
+
+
+def counts():
+    data = design_data(1, "poisson")
+    return psl.Model("cbind(y, 3 + 0 * y) ~ x + (1 | a/b)", data, family="binomial", link="probit")
+
+
+@pytest.fixture(scope="module")
+def result():
+    return psl.Model("y ~ x + (1 | g)", simulate(1)).test_zero(seed=1)
+
+
+def assert_same(loaded, result):
+    assert repr(loaded) == repr(result)
+    for table in (
+        psl.ZeroTest.summary,
+        psl.ZeroTest.estimates,
+        lambda each: each.hypotheses,
+        lambda each: each.diagnostics,
+        lambda each: each.sensitivity([0.8]),
+        lambda each: each.predictive_checks(draws=200).summary(),
+    ):
+        pd.testing.assert_frame_equal(table(loaded), table(result))
+    xarray.testing.assert_equal(loaded.idata, result.idata)
+    assert loaded.idata.attrs == result.idata.attrs
+    best = result.hypotheses.present[result.hypotheses.posterior_prob.idxmax()]
+    for options in ({"log_likelihood": True}, {"group_effects": False}):
+        xarray.testing.assert_equal(
+            loaded.posterior(best, **options), result.posterior(best, **options)
+        )
+
+
+@pytest.mark.filterwarnings("ignore:Every hypothesis fits badly")
+@pytest.mark.parametrize(
+    ("make", "method"), [(elaborate, "bridge"), (known_errors, "bridge"), (counts, "indicator")]
+)
+def test_a_result_opens_whole_and_can_be_saved_again(make, method, tmp_path):
+    result = make().test_zero(seed=2**70, method=method, target_mcse=0.05)
+    loaded = psl.load(result.save(tmp_path / "first.nc"))
+    assert_same(psl.load(loaded.save(tmp_path / "first.nc")), result)
+
+
+def test_effects_too_many_to_save_are_drawn_again(result, tmp_path, monkeypatch):
+    monkeypatch.setattr(draws, "MOST_SAVED_EFFECTS", 0)
+    path = result.save(tmp_path / "result.nc")
+    assert "effect_g" not in xarray.load_dataset(path, group="posterior")
+    assert_same(psl.load(path), result)
+
+
+def test_format_1_still_opens(tmp_path):
+    loaded = psl.load(SAVED / "format1.nc")
+    assert repr(loaded) + "\n" == (SAVED / "format1.txt").read_text("utf-8")
+    assert loaded.idata["posterior"]["effect_j"].shape == (2, 150, 4)
+    # Its data and priors are whole too, so they refit as their source does.
+    saved, fresh = loaded.sensitivity([20]), elaborate().test_zero(seed=1).sensitivity([20])
+    assert "refit" in set(saved.source)
+    errors = np.hypot(saved.log_bf10_mcse, fresh.log_bf10_mcse)
+    assert (abs(saved.log_bf10 - fresh.log_bf10) < 4 * errors).all()
+
+
+def test_a_new_process_prints_plots_and_reports_without_running_the_formula(tmp_path):
+    marker = tmp_path / "ran"
+    formula = f"y ~ I(x + 0 * len(str(np.savetxt({str(marker)!r}, c(1))))) + (1 | g)"
+    result = psl.Model(formula, simulate(1)).test_zero(seed=1)
+    result.save(tmp_path / "result.nc")
+    marker.unlink()
+    code = "import pystanslab as p; r = p.load('result.nc'); print(r); r.report('report.html')"
+    run = subprocess.run(
+        [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, check=True
+    )
+    assert run.stdout == f"{result}\n"
+    assert "data:image/png" in (tmp_path / "report.html").read_text("utf-8")
+    assert not marker.exists()
+
+
+def test_newer_foreign_and_damaged_files(result, tmp_path):
+    path = result.save(tmp_path / "result.nc")
+    whole, bad = path.read_bytes(), tmp_path / "bad.nc"
+    at = whole.index(result.idata["observed_data"]["y"].values.tobytes())
+    cases = [
+        b"",
+        b"y,x\n1,2\n",
+        whole[: len(whole) // 2],
+        whole[:at] + b"12345678" + whole[at + 8 :],
+    ]
+    for content in [*cases, whole.replace(b"prob_zero", b"prob_zerO")]:
+        bad.write_bytes(content)
+        with pytest.raises(psl.FileError, match="damaged"):
+            psl.load(bad)
+    result.idata.to_netcdf(bad, engine="h5netcdf")
+    with pytest.raises(psl.FileError, match="not a result saved by pystanslab"):
+        psl.load(bad)
+    with h5netcdf.File(path, "a") as file:
+        file.attrs["format_version"] = 2
+    with pytest.raises(psl.FileError, match=r"format version 2.*upgrade"):
+        psl.load(path)
+    with pytest.raises(psl.FileError, match="No such file"):
+        psl.load(tmp_path / "absent.nc")
+
+
+@pytest.mark.parametrize("error", [OSError(errno.ENOSPC, "No space left"), KeyboardInterrupt()])
+def test_a_failed_save_leaves_the_old_file_and_nothing_else(error, result, tmp_path, monkeypatch):
+    def fail(descriptor):
+        raise error
+
+    path = tmp_path / "result.nc"
+    path.write_text("old")
+    monkeypatch.setattr(os, "fsync", fail)
+    with pytest.raises(psl.FileError if isinstance(error, OSError) else KeyboardInterrupt):
+        result.save(path)
+    assert [(each, each.read_text()) for each in tmp_path.iterdir()] == [(path, "old")]
+
+
+def test_saving_keeps_a_files_permissions_and_links(result, tmp_path):
+    path, link = tmp_path / "result.nc", tmp_path / "link.nc"
+    path.touch(0o600)
+    link.symlink_to(path)
+    result.save(link)
+    assert link.is_symlink()
+    assert path.stat().st_mode & 0o777 == 0o600
+    assert psl.load(path).seed == 1
+
+
+@pytest.mark.parametrize("call", ["save", "report"])
+def test_a_bad_path_is_refused_before_any_work(call, result, tmp_path, no_stan):
+    for path in (tmp_path, tmp_path / "absent" / "file"):
+        with pytest.raises(psl.FileError, match="Cannot write"):
+            getattr(result, call)(path)
