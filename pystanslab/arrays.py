@@ -1,4 +1,4 @@
-"""Array types, and the least squares that several layers need."""
+"""Array types, and the arithmetic that several layers need."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,6 +6,13 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
+
+
+def log_sum_exp(logs: Floats) -> Floats:
+    """Over the first axis. SciPy's takes ten times as long on the small arrays of inner loops."""
+    top = np.maximum(logs.max(axis=0), -1e300)
+    with np.errstate(divide="ignore"):
+        return top + np.log(np.exp(logs - top).sum(axis=0))
 
 
 def qr_factor(matrix: Floats) -> Floats:

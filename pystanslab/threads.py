@@ -1,10 +1,11 @@
 """Process-wide settings that several threads may want at once."""
 
+import functools
 import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 
 class Shared:
@@ -27,5 +28,11 @@ class Shared:
                 self._stack.close()
 
 
+@functools.cache
+def _libraries() -> ThreadpoolController:
+    """Finding them takes milliseconds. NumPy's and SciPy's are loaded by now."""
+    return ThreadpoolController()
+
+
 # Rounding depends on how BLAS splits its sums, and a seed must not depend on the cores.
-ONE_BLAS_THREAD = Shared(lambda: threadpool_limits(1, "blas"))
+ONE_BLAS_THREAD = Shared(lambda: _libraries().limit(limits=1, user_api="blas"))

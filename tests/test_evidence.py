@@ -9,6 +9,7 @@ from pystanslab.evidence.bridge import bridge
 from pystanslab.evidence.importance import independence_chains, weigh
 from pystanslab.evidence.mixture import Mixture
 from pystanslab.evidence.newton import climb
+from pystanslab.evidence.proposal import draw
 from pystanslab.evidence.survey import survey
 
 LOG_MASS = -1234.5
@@ -67,7 +68,7 @@ def test_mixture_density_is_normalised_and_matches_its_draws():
         np.exp(mixture.log_density(grid[:, None])), grid, initial=0
     )
     assert cdf[-1] == pytest.approx(1, abs=1e-6)
-    draws = mixture.draw(20_000, np.random.default_rng(5))[:, 0]
+    draws = draw(mixture, 20_000, np.random.default_rng(5))[:, 0]
     assert stats.kstest(draws, lambda x: np.interp(x, grid, cdf)).pvalue > 0.01
 
 
@@ -76,7 +77,7 @@ def test_independence_chains_have_the_target_distribution():
         np.random.default_rng(6),
         Mixture(np.ones((1, 1)), np.full((1, 1, 1), 2), np.ones(1)),
     )
-    offers = weigh(lambda x: stats.norm.logpdf(x[:, 0]), proposal, proposal.draw(40_000, rng))
+    offers = weigh(lambda x: stats.norm.logpdf(x[:, 0]), proposal, draw(proposal, 40_000, rng))
     states, moved = independence_chains(offers.resample(4, rng), offers, rng)
     assert stats.kstest(states.points[::20, 0], "norm").pvalue > 0.01
     assert 0.3 < moved.mean() < 0.7
@@ -104,7 +105,7 @@ def test_survey_covers_a_funnel_with_a_long_tail():
         return value, np.array([-x / (1 + tau) ** 2, slope])
 
     proposal = survey(target, [climb(target, np.ones(2), np.eye(2), [1])], [1]).proposal
-    points = proposal.draw(3000, np.random.default_rng(7))
+    points = draw(proposal, 3000, np.random.default_rng(7))
     draws = weigh(lambda xs: np.array([target(x)[0] for x in xs]), proposal, points)
     assert draws.efficiency > 0.85
     assert special.logsumexp(draws.log_ratios) - np.log(3000) == pytest.approx(0, abs=0.03)

@@ -97,10 +97,16 @@ DENSITIES = {
     "student_t": lambda y, eta, d: stats.t.logpdf((y - eta) / d.sigma, d.nu) - np.log(d.sigma),
     "poisson": lambda y, eta, d: y * eta - np.exp(eta) - special.gammaln(y + 1),
     "binomial": lambda y, eta, d: special.log_expit((2 * y - 1) * eta),
-    "negative_binomial": lambda y, eta, d: stats.nbinom.logpmf(y, d.shape, special.expit(np.log(d.shape) - eta)),
-    "gamma": lambda y, eta, d: stats.gamma.logpdf(y * d.shape / np.exp(eta), d.shape) + np.log(d.shape) - eta,
-    "beta": lambda y, eta, d: stats.beta.logpdf(y, d.phi * special.expit(eta), d.phi * special.expit(-eta)),
-}  # fmt: skip
+    "negative_binomial": lambda y, eta, d: stats.nbinom.logpmf(
+        y, d.shape, special.expit(np.log(d.shape) - eta)
+    ),
+    "gamma": lambda y, eta, d: (
+        stats.gamma.logpdf(y * d.shape / np.exp(eta), d.shape) + np.log(d.shape) - eta
+    ),
+    "beta": lambda y, eta, d: stats.beta.logpdf(
+        y, d.phi * special.expit(eta), d.phi * special.expit(-eta)
+    ),
+}
 
 
 @pytest.mark.parametrize("family", DENSITIES)

@@ -64,6 +64,8 @@ class Sensitivity:
     ) -> Iterator[tuple[str, Reweighted]]:
         """For every name, or for none."""
         old, tested = self.conclusions, list(spec.tested)
+        if not all(run.is_reliable for run in self.runs):
+            return
         if old.problems or (not stretch.slab_of and any(v.is_bound for v in old.verdicts.values())):
             return
         ratios = [log_prior_ratio(spec, old.spec, run.values) for run in self.runs]

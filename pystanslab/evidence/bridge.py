@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from pystanslab.arrays import Floats
+from pystanslab.arrays import Floats, log_sum_exp
 from pystanslab.evidence.mixing import ess_of_mean
 from pystanslab.evidence.odds import Estimate
 
@@ -74,7 +74,7 @@ def cautious_mean(squares: Floats) -> float:
 
 
 def _log_mean(logs: Floats) -> float:
-    return float(special.logsumexp(logs)) - math.log(logs.size)
+    return float(log_sum_exp(logs.ravel())) - math.log(logs.size)
 
 
 def _relative(logs: Floats) -> Floats:

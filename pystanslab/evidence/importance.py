@@ -4,19 +4,25 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
 
-from pystanslab.arrays import Floats, Ints
-from pystanslab.evidence.proposal import Proposal
+from pystanslab.arrays import Floats, Ints, log_sum_exp
+from pystanslab.evidence.proposal import Proposal, draw
 
 LogDensities = Callable[[Floats], Floats]
 
 GOOD_EFFICIENCY = 0.7
-REFITS = 3
+_REFITS = 3
 
 
 def normalised(log_ratios: Floats) -> Floats:
-    return special.softmax(np.maximum(log_ratios, -1e300))
+    logs = np.maximum(log_ratios, -1e300)
+    weights = np.exp(logs - logs.max())
+    return weights / weights.sum()
+
+
+def efficiency_of(log_ratios: Floats) -> float:
+    """Effective draws for each draw."""
+    return float(1 / (len(log_ratios) * np.sum(normalised(log_ratios) ** 2)))
 
 
 @dataclass(frozen=True)
@@ -31,13 +37,12 @@ class Weighted:
 
     @property
     def efficiency(self) -> float:
-        """Effective draws for each draw."""
-        return float(1 / (len(self.points) * np.sum(self.weights**2)))
+        return efficiency_of(self.log_ratios)
 
     @property
     def log_mean_ratio(self) -> float:
         """A rough log marginal likelihood."""
-        return float(special.logsumexp(np.maximum(self.log_ratios, -1e300), b=1 / len(self.points)))
+        return float(log_sum_exp(np.maximum(self.log_ratios, -1e300)) - np.log(len(self.points)))
 
     def __add__(self, other: "Weighted") -> "Weighted":
         return Weighted(
@@ -63,15 +68,14 @@ def tune(
     proposal: Proposal,
     rng: np.random.Generator,
     *,
-    refits: int = REFITS,
-    ceiling: float = 1.0,
+    enough: float = GOOD_EFFICIENCY,
 ) -> tuple[Proposal, Weighted]:
     """The best of the proposal and a few refits of it, and the pilot draws that chose it."""
-    count, tried = 200 + 10 * proposal.dimension, []
+    count, tried = 100 + 15 * proposal.dimension, []
     while True:
-        pilot = weigh(target, proposal, proposal.draw(count, rng))
+        pilot = weigh(target, proposal, draw(proposal, count, rng))
         tried.append((proposal, pilot))
-        if pilot.efficiency >= ceiling * GOOD_EFFICIENCY or len(tried) > refits:
+        if pilot.efficiency >= enough or len(tried) > _REFITS:
             return max(tried, key=lambda pair: pair[1].efficiency)
         proposal = proposal.refit(pilot.points, pilot.weights)
         count = 600 + 30 * proposal.dimension

@@ -1,16 +1,18 @@
 """A mixture of multivariate t distributions."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
-from pystanslab.arrays import Floats
+from pystanslab.arrays import Floats, log_sum_exp
+from pystanslab.evidence.proposal import choose
 
 # A share of every component is wide and heavy-tailed, which keeps importance weights bounded.
 _WIDE_SHARE, _WIDE_DF, _WIDE_SCALE = 0.1, 4.0, 1.1
-_POINTS_IN_A_BLOCK = 5000  # memory goes as components times points
+_VALUES_IN_A_BLOCK = 100_000
 
 
 @dataclass(frozen=True)
@@ -36,24 +38,29 @@ class Mixture:
         within = np.einsum("k,kij,klj->il", self.weights, self.roots, self.roots)
         return within + (centred.T * self.weights) @ centred
 
-    def draw(self, count: int, rng: np.random.Generator) -> Floats:
+    def at(self, uniforms: Floats) -> Floats:
         shares, dfs, scales = self._shapes.T
-        shape = rng.choice(len(shares), count, p=shares)
-        stretch = scales[shape] * np.sqrt(dfs[shape] / rng.chisquare(dfs[shape]))
-        points = rng.standard_normal((count, self.dimension)) * stretch[:, None]
-        component = rng.choice(len(self.weights), count, p=self.weights)
-        for index, (mean, root) in enumerate(zip(self.means, self.roots, strict=True)):
+        component = choose(uniforms[:, 0], self.weights)[0]
+        shape, within = choose(uniforms[:, 1], shares)
+        normal = special.ndtri(uniforms[:, 2:])
+        stretch = scales[shape] * np.sqrt(dfs[shape] / special.chdtri(dfs[shape], within))
+        points = normal * stretch[:, None]
+        for index in np.unique(component):
             chosen = component == index
-            points[chosen] = mean + points[chosen] @ root.T
+            points[chosen] = self.means[index] + points[chosen] @ self.roots[index].T
         return points
+
+    @functools.cached_property
+    def _inverses(self) -> Floats:
+        return np.linalg.inv(self.roots).astype(float)
 
     def squared_distances(self, points: Floats) -> Floats:
         """From each component (rows) to each point, in that component's own scale."""
-        pairs = zip(self.means, np.linalg.inv(self.roots), strict=True)
-        return np.array([np.square((points - mean) @ inv.T).sum(axis=1) for mean, inv in pairs])
+        standard = self._inverses @ (np.ascontiguousarray(points.T) - self.means[:, :, None])
+        return np.einsum("kin,kin->kn", standard, standard)
 
     def log_density(self, points: Floats) -> Floats:
-        blocks = np.array_split(points, len(points) // _POINTS_IN_A_BLOCK + 1)
+        blocks = np.array_split(points, len(points) * self.means.size // _VALUES_IN_A_BLOCK + 1)
         return np.concatenate([self._log_density(block) for block in blocks])
 
     def _log_density(self, points: Floats) -> Floats:
@@ -67,7 +74,7 @@ class Mixture:
             for share, df, scale in self._shapes
         ]
         constants = np.log(self.weights) - np.linalg.slogdet(self.roots)[1]
-        return special.logsumexp(np.logaddexp(*by_shape) + constants[:, None], axis=0)
+        return log_sum_exp(np.concatenate([each + constants[:, None] for each in by_shape]))
 
     def refit(self, points: Floats, weights: Floats) -> "Mixture":
         """The same shape, moved and stretched towards the moments of these weighted points."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from pystanslab.arrays import log_sum_exp
 from pystanslab.errors import OptionError, PriorError, is_finite_number
 from pystanslab.priors.distributions import require_prob_zero, require_unit_sum
 
@@ -89,4 +90,4 @@ def mix(estimates: Sequence[Estimate], weights: Sequence[float]) -> Estimate:
     logs = np.array([estimate.value for estimate in estimates]) + np.log(weights)
     shares = special.softmax(logs)
     error = np.linalg.norm(shares * [estimate.error for estimate in estimates])
-    return Estimate(float(special.logsumexp(logs)) - math.log(sum(weights)), float(error))
+    return Estimate(float(log_sum_exp(logs)) - math.log(sum(weights)), float(error))

@@ -6,8 +6,9 @@ from typing import Protocol
 import numpy as np
 from scipy import special
 
-from pystanslab.arrays import Floats
+from pystanslab.arrays import Floats, Ints, log_sum_exp
 
+CHOICES = 2  # of a component, and of its width
 _LEAST_SHARE = 0.1  # each part guards against the others' blind spots
 
 
@@ -15,12 +16,24 @@ class Proposal(Protocol):
     @property
     def dimension(self) -> int: ...
 
-    def draw(self, count: int, rng: np.random.Generator) -> Floats: ...
+    def at(self, uniforms: Floats) -> Floats:
+        """A draw for each row of uniform numbers, of which there are CHOICES more than axes."""
 
     def log_density(self, points: Floats) -> Floats: ...
 
     def refit(self, points: Floats, weights: Floats) -> "Proposal":
         """One of the same kind, nearer to these weighted points."""
+
+
+def choose(uniforms: Floats, shares: Floats) -> tuple[Ints, Floats]:
+    """Which share each number falls in, and its place within that share, which is uniform too."""
+    edges = np.r_[0, np.cumsum(shares)]
+    chosen = np.searchsorted(edges[1:-1], uniforms)
+    return chosen, ((uniforms - edges[chosen]) / shares[chosen]).clip(1e-15, 1 - 1e-15)
+
+
+def draw(proposal: Proposal, count: int, rng: np.random.Generator) -> Floats:
+    return proposal.at(rng.random((count, proposal.dimension + CHOICES)))
 
 
 @dataclass(frozen=True)
@@ -32,15 +45,15 @@ class Blend:
     def dimension(self) -> int:
         return self.parts[0].dimension
 
-    def draw(self, count: int, rng: np.random.Generator) -> Floats:
-        points = np.empty((count, self.dimension))
-        source = rng.choice(len(self.parts), count, p=self.shares)
+    def at(self, uniforms: Floats) -> Floats:
+        points, recycled = np.empty((len(uniforms), self.dimension)), uniforms.copy()
+        source, recycled[:, 0] = choose(uniforms[:, 0], self.shares)
         for index, part in enumerate(self.parts):
-            points[source == index] = part.draw(int(np.sum(source == index)), rng)
+            points[source == index] = part.at(recycled[source == index])
         return points
 
     def log_density(self, points: Floats) -> Floats:
-        return special.logsumexp(self._by_part(points) + np.log(self.shares), axis=1)
+        return log_sum_exp((self._by_part(points) + np.log(self.shares)).T)
 
     def _by_part(self, points: Floats) -> Floats:
         return np.column_stack([part.log_density(points) for part in self.parts])

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from pystanslab.arrays import Floats, qr_factor
+from pystanslab.arrays import Floats, log_sum_exp, qr_factor
 from pystanslab.evidence.mixture import Mixture, blend
 from pystanslab.evidence.newton import Peak, ValueAndGradient, approach, climb
 from pystanslab.evidence.proposal import Blend, Proposal
@@ -27,6 +27,7 @@ _MANY_SCALES = 6
 _OVERLAP = 0.55  # a component's SD along the ridge, in strides
 _MAX_STOPS = 60  # in each direction
 _LONG_TAIL = 3.0  # the fall in nats at three SDs; a normal falls 4.5
+_NORMAL_TAIL, _WELL_DETERMINED = 3.3, 0.16  # such a fall, and the SD of a log scale
 _MAX_TAIL_WALKS = 4
 _UNCERTAIN = 0.2  # the SD of a log scale
 
@@ -55,7 +56,7 @@ def survey(target: ValueAndGradient, found: Sequence[Peak], log_axes: Sequence[i
         if peak.value < max(heights, default=-math.inf) + _COVERED:
             continue
         tails = _long_tails(target, peak, log_axes)
-        axes = [*log_axes, *tails]
+        axes = [*(axis for axis in log_axes if not _is_near_normal(target, peak, axis)), *tails]
         walks = {axis: walk for axis in axes if (walk := _walk(target, peak, axis, log_axes))}
         region, log_mass = _region(peak, walks, log_axes)
         products.append(_product(peak, walks, log_axes))
@@ -69,6 +70,17 @@ def survey(target: ValueAndGradient, found: Sequence[Peak], log_axes: Sequence[i
     return Survey(
         proposal, ridges.covariance, awkward, int(np.sum(special.softmax(log_masses) > 1e-3))
     )
+
+
+def _is_near_normal(target: ValueAndGradient, peak: Peak, axis: int) -> bool:
+    """A well-determined scale needs no walk. One with a shelf towards zero falls too slowly."""
+    sd = float(np.linalg.norm(peak.root[axis]))
+    return sd < _WELL_DETERMINED and _least_fall(target, peak, axis) > _NORMAL_TAIL
+
+
+def _least_fall(target: ValueAndGradient, peak: Peak, axis: int) -> float:
+    step = 3 * peak.root @ peak.root[axis] / np.linalg.norm(peak.root[axis])
+    return peak.value - max(target(peak.point + step)[0], target(peak.point - step)[0])
 
 
 def _product(peak: Peak, walks: dict[int, _Walk], log_axes: Sequence[int]) -> Warped | None:
@@ -115,10 +127,8 @@ def _with_tail(walk: Mixture, ridge: Mixture, peak: Peak, axis: int) -> Mixture:
 def _long_tails(target: ValueAndGradient, peak: Peak, log_axes: Sequence[int]) -> list[int]:
     """Other axes with a long tail, longest first, leaving out those that repeat a direction."""
     directions = peak.root / np.linalg.norm(peak.root, axis=1, keepdims=True)
-    falls = {}
-    for axis in sorted(set(range(len(peak.point))) - set(log_axes)):
-        step = 3 * peak.root @ directions[axis]
-        falls[axis] = peak.value - max(target(peak.point + step)[0], target(peak.point - step)[0])
+    others = sorted(set(range(len(peak.point))) - set(log_axes))
+    falls = {axis: _least_fall(target, peak, axis) for axis in others}
     tails: list[int] = []
     for axis in sorted(falls, key=falls.__getitem__):
         if falls[axis] < _LONG_TAIL and (abs(directions[tails] @ directions[axis]) < 0.8).all():
@@ -146,7 +156,7 @@ def _walk(target: ValueAndGradient, peak: Peak, axis: int, log_axes: Sequence[in
     ]
     masses = np.array([stop.log_mass for stop in stops]) + np.log(moves[:, axis])
     ridge = Mixture(means, np.array(roots), special.softmax(masses))
-    return ridge, float(special.logsumexp(masses))
+    return ridge, float(log_sum_exp(masses))
 
 
 def _pace(log_axes: Sequence[int]) -> float:

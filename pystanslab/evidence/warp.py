@@ -30,8 +30,8 @@ class Warped:
     def dimension(self) -> int:
         return self.base.dimension
 
-    def draw(self, count: int, rng: np.random.Generator) -> Floats:
-        scores = self.base.draw(count, rng)
+    def at(self, uniforms: Floats) -> Floats:
+        scores = self.base.at(uniforms)
         centre = self.base.means[0]
         points = centre + (scores - centre) * np.exp(self._widening(scores))
         for axis, knots in zip(self.axes, self.knots, strict=True):

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Collection, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,18 +11,21 @@ from scipy import special
 
 from pystanslab.arrays import Floats
 from pystanslab.engines.choose import sampling_engine
+from pystanslab.errors import warn
 from pystanslab.evidence.odds import Estimate, Odds, mix
 from pystanslab.inference.accuracy import Ladder
 from pystanslab.inference.explore import Exploration, explore
 from pystanslab.inference.findings import Combination, Draws, Findings, Selection, Verdict
 from pystanslab.inference.parallel import count_workers, worker_map
-from pystanslab.inference.posterior import Job, Posterior, sample_posterior
+from pystanslab.inference.posterior import Job, Posterior, run_deferred, sample_posterior
 from pystanslab.inference.settings import Settings
+from pystanslab.inference.shortcut import efficiency_needed
 from pystanslab.inference.targets import Target, build_targets
 from pystanslab.progress import Progress
 from pystanslab.spec.hypotheses import Hypothesis, by_hypothesis
 from pystanslab.spec.resolve import Spec
 
+_BYTES_A_PROGRAM, _MOST_WAITING_BYTES = 2e6, 5e7
 _PILOT_SLACK = 1.2  # shares are judged from pilot draws
 _LEAST_SHARE = 0.02  # so that no hypothesis has more than five times the target error
 
@@ -37,6 +40,7 @@ class Outcome:
 @dataclass(frozen=True)
 class Comparison(Findings):
     outcomes: tuple[Outcome, ...]
+    _later: dict[int, Draws] = field(default_factory=dict)  # by seed
     method = "bridge"
 
     @property
@@ -74,10 +78,12 @@ class Comparison(Findings):
             found.append(Combination(outcome.hypothesis.present, prior, own, odds))
         return found
 
-    def select(self, present: Collection[str] | None, rng: np.random.Generator) -> list[Selection]:
+    def select(
+        self, present: Collection[str] | None, rng: np.random.Generator, progress: Progress
+    ) -> list[Selection]:
         """Every submodel's share is right to within one draw, and no draw is used twice."""
         runs = [
-            (posterior.draws, _log_mass(outcome, posterior))
+            (posterior, _log_mass(outcome, posterior))
             for outcome in self.outcomes
             if present is None or set(present) == set(outcome.hypothesis.present)
             for posterior in outcome.posteriors
@@ -86,24 +92,43 @@ class Comparison(Findings):
         quantiles = (np.arange(chains * draws) + 0.5) / (chains * draws)
         sources = np.searchsorted(np.cumsum(special.softmax([mass for _, mass in runs])), quantiles)
         sources = rng.permuted(sources.reshape(draws, chains).T, axis=1)
-        selections = []
-        for index in np.unique(sources).tolist():
-            places, source = sources == index, runs[index][0]
+        used, selections = np.unique(sources).tolist(), []
+        for index, source in zip(
+            used, self._chains([runs[i][0] for i in used], progress), strict=True
+        ):
+            places = sources == index
             # A chain that needed more draws than were asked for is thinned.
             order = (np.cumsum(places, axis=1) - 1)[places] * source.whole // draws
             selections.append(Selection(places, source, (np.nonzero(places)[0], order)))
         return selections
 
-    def weighted(self) -> list[tuple[Draws, Floats, float]]:
-        found = []
+    def weighted(self, progress: Progress) -> list[tuple[Draws, Floats, float]]:
+        found, chains = [], iter(self._chains(self.posteriors, progress))
         for outcome in self.outcomes:
             for posterior in outcome.posteriors:
-                shape = posterior.draws.points.shape[:2]
+                shape = (draws := next(chains)).points.shape[:2]
                 log_weight = _log_mass(outcome, posterior) - math.log(math.prod(shape))
-                found.append(
-                    (posterior.draws, np.full(shape, log_weight), posterior.evidence.error)
-                )
+                found.append((draws, np.full(shape, log_weight), posterior.evidence.error))
         return found
+
+    def _chains(self, posteriors: Sequence[Posterior], progress: Progress) -> list[Draws]:
+        """Any that were deferred are run now, once."""
+
+        def draws_of(posterior: Posterior) -> Draws:
+            if isinstance(given := posterior.draws, Draws):
+                return given
+            if given.seed not in self._later:
+                engine = sampling_engine(self.engine)
+                self._later[given.seed] = run_deferred(posterior, self.settings, engine, progress)
+            return self._later[given.seed]
+
+        workers = count_workers([each.draws.target for each in posteriors], self.settings.cores)
+        with worker_map(workers, progress) as run:
+            chains = list(run(draws_of, posteriors))
+        problems = [f"Model {x.target.submodel}: {text}" for x in chains for text in x.problems]
+        if problems:
+            warn(f"The draws are not reliable. {' '.join(problems)}")
+        return chains
 
     def programs(self) -> dict[str, str]:
         firsts = [outcome.posteriors[0].draws for outcome in self.outcomes]
@@ -139,11 +164,14 @@ def compare(
     workers = count_workers(targets, settings.cores)
     # A stream for each submodel, so that no result depends on the order of the work.
     streams = np.random.default_rng(settings.seed).spawn(len(targets))
+    efficiency = efficiency_needed(settings)
+    waiting = sorted(_BYTES_A_PROGRAM + each.likelihood.memory(0) for each in targets)[:-workers]
+    is_crowded = sum(waiting) > _MOST_WAITING_BYTES
 
     def prepare(target: Target, rng: np.random.Generator) -> Exploration | None:
         progress.stage(f"exploring the model {target.submodel}")
-        explored = explore(target, settings, rng, progress)
-        if explored and len(targets) > workers:  # keeps memory flat, however many there are
+        explored = explore(target, settings, rng, progress, efficiency)
+        if explored and is_crowded:  # keeps memory flat, however many there are
             explored.ladder.release()
         return explored
 

@@ -9,7 +9,7 @@ import numpy as np
 from pystanslab.arrays import Floats
 from pystanslab.evidence import mixing
 from pystanslab.evidence.bridge import Bridge
-from pystanslab.evidence.importance import Weighted, normalised
+from pystanslab.evidence.importance import Weighted, efficiency_of, normalised
 from pystanslab.inference.samplers import Sampler
 from pystanslab.inference.settings import MIN_ESS
 
@@ -39,6 +39,7 @@ class Diagnostics:
     rhat: float = math.nan
     ess: float = math.nan
     divergences: int = 0
+    efficiency: float = math.nan  # effective draws for each of the proposal's
     pareto_k: float = math.nan
     largest_weight: float = math.nan
     non_finite: int = 0
@@ -95,9 +96,12 @@ class Diagnostics:
         return found
 
 
+def is_harmless(largest_over_mean: float, count: int) -> bool:
+    return not largest_over_mean > HARMLESS_WEIGHT * max(count / 1000, 1) ** 0.5
+
+
 def has_wild_weights(pareto_k: float, largest_over_mean: float, count: int) -> bool:
-    harmless = HARMLESS_WEIGHT * max(count / 1000, 1) ** 0.5
-    return pareto_k > MAX_PARETO_K and largest_over_mean > harmless
+    return pareto_k > MAX_PARETO_K and not is_harmless(largest_over_mean, count)
 
 
 def check_chains(sampler: Sampler, further_ratios: Floats | None = None) -> Diagnostics:
@@ -112,6 +116,7 @@ def check_chains(sampler: Sampler, further_ratios: Floats | None = None) -> Diag
         rhat=mixing.worst_rhat(sampler.points),
         ess=mixing.least_ess(sampler.points),
         divergences=int(np.sum(sampler.stats.get("diverging", 0))),
+        efficiency=efficiency_of(ratios) if len(ratios) else math.nan,
         pareto_k=mixing.pareto_k(ratios) if independent else math.nan,
         largest_weight=float(len(ratios) * normalised(ratios).max()) if len(ratios) else math.nan,
         non_finite=int(np.sum(~np.isfinite(ratios))),

@@ -2,14 +2,14 @@
 
 import functools
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
 from pystanslab.arrays import Floats
 from pystanslab.engines.density import Density
 from pystanslab.errors import EngineError
-from pystanslab.evidence.importance import REFITS, Weighted, tune
+from pystanslab.evidence.importance import GOOD_EFFICIENCY, Weighted, tune
 from pystanslab.evidence.newton import Peak, climb
 from pystanslab.evidence.proposal import Proposal
 from pystanslab.evidence.survey import MINOR_MODE, survey
@@ -27,8 +27,9 @@ GUIDE_TOLERANCE = 0.05  # for an approximation that only shapes the proposal
 
 
 @dataclass(frozen=True)
-class Exploration:
-    ladder: Ladder  # of an exact target
+class Sketch:
+    """It holds no native handle, so a result can keep it."""
+
     rung: int
     proposal: Proposal
     covariance: Floats
@@ -39,23 +40,39 @@ class Exploration:
     rival_effects: bool = False  # the group effects have modes that the target does not cover
 
 
+@dataclass(frozen=True, kw_only=True)
+class Exploration(Sketch):
+    ladder: Ladder  # of an exact target
+
+    @property
+    def sketch(self) -> Sketch:
+        return Sketch(*(getattr(self, each.name) for each in fields(Sketch)))
+
+
 def explore(
-    target: Target, settings: Settings, rng: np.random.Generator, progress: Progress
+    target: Target,
+    settings: Settings,
+    rng: np.random.Generator,
+    progress: Progress,
+    efficiency: float = GOOD_EFFICIENCY,
 ) -> Exploration | None:
     """None if there are no parameters."""
     if not target.transform.dimension:
         return None
     ladder = Ladder(target, progress)
     if not isinstance(target.likelihood, Laplace):
-        return explore_ladder(ladder, 0, settings.integration_tolerance, rng)
-    guide = explore_ladder(ladder, 0, GUIDE_TOLERANCE, rng, refits=0)
+        return explore_ladder(ladder, 0, settings.integration_tolerance, rng, efficiency)
+    guide = explore_ladder(ladder, 0, GUIDE_TOLERANCE, rng, efficiency=0)
     draws = guide.pilot.resample(1000, rng).points
     tuned = exact_target(
         target, guide.rung, draws, widened(draws), rng, progress, for_nuts=settings.needs_nuts
     )
     ladder = Ladder(tuned.target, progress)
     proposal, pilot = tune(
-        ladder.marginal(0).values, guide.proposal, rng, ceiling=math.exp(-tuned.noise_variance)
+        ladder.marginal(0).values,
+        guide.proposal,
+        rng,
+        enough=efficiency * math.exp(-tuned.noise_variance),
     )
     rivals = has_rival_modes(target, guide.rung, draws[:100], progress)
     return replace(
@@ -64,7 +81,11 @@ def explore(
 
 
 def explore_ladder(
-    ladder: Ladder, rung: int, tolerance: float, rng: np.random.Generator, refits: int = REFITS
+    ladder: Ladder,
+    rung: int,
+    tolerance: float,
+    rng: np.random.Generator,
+    efficiency: float = GOOD_EFFICIENCY,
 ) -> Exploration:
     target, starts = ladder.target, Starts(ladder.target)
     while True:
@@ -74,18 +95,17 @@ def explore_ladder(
         if (needed := ladder.rung_for(rung, first, tolerance)) > rung:
             rung = needed
             continue
-        search = find_peaks(density, starts, target)
+        search = find_peaks(density, starts, target, first)
         if not search.peaks:
             raise not_finite(target)
         surveyed = survey(density.value_and_gradient, search.peaks, target.log_axes)
-        proposal, pilot = tune(density.values, surveyed.proposal, rng, refits=refits)
+        proposal, pilot = tune(density.values, surveyed.proposal, rng, enough=efficiency)
         needed = max(
             ladder.sufficient_rung(rung, pilot.resample(1000, rng).points, tolerance),
             ladder.rung_to_rank(rung, search.peaks, MINOR_MODE, _RIVAL_TOLERANCE),
         )
         if needed == rung:
             return Exploration(
-                ladder,
                 rung,
                 proposal,
                 surveyed.covariance,
@@ -93,13 +113,20 @@ def explore_ladder(
                 surveyed.is_awkward,
                 surveyed.regions,
                 search.complete,
+                ladder=ladder,
             )
         rung = needed
 
 
-def find_peaks(density: Density, starts: Starts, target: Target) -> Search:
+def find_peaks(
+    density: Density, starts: Starts, target: Target, first: Peak | None = None
+) -> Search:
+    """`first` is the peak above the first start, if it has been climbed."""
     ascend = functools.partial(_ascend, density, target)
-    return starts.search(ascend, starts.first, lambda peak: peak.log_mass, MINOR_MODE)
+    known = [first] if first else []
+    return starts.search(
+        ascend, starts.first[len(known) :], lambda peak: peak.log_mass, MINOR_MODE, known
+    )
 
 
 def _ascend(density: Density, target: Target, start: Floats) -> Peak | None:
@@ -114,7 +141,7 @@ def portable(target: Target, progress: Progress) -> tuple[Target, int]:
     if not target.transform.dimension:
         return target, ladder.sufficient_rung(0, np.empty((1, 0)), INTEGRATION_TOLERANCE)
     tolerance = GUIDE_TOLERANCE if isinstance(likelihood, Laplace) else INTEGRATION_TOLERANCE
-    rung = explore_ladder(ladder, 0, tolerance, np.random.default_rng(1), refits=0).rung
+    rung = explore_ladder(ladder, 0, tolerance, np.random.default_rng(1), efficiency=0).rung
     return target.exact(rung), rung
 
 

@@ -11,6 +11,7 @@ from pystanslab.arrays import Bools, Floats, Ints
 from pystanslab.evidence.odds import Estimate, Odds
 from pystanslab.inference.settings import Settings
 from pystanslab.inference.targets import Target
+from pystanslab.progress import Progress
 from pystanslab.spec.resolve import Spec
 
 
@@ -51,6 +52,7 @@ class Draws:
     points: Floats  # chain, draw, unconstrained parameter
     stats: dict[str, Floats]
     noise: Floats | None  # in the group effects of the first draws, unless their points give it
+    problems: tuple[str, ...] = ()  # of chains that were run after the test
 
     @property
     def whole(self) -> int:
@@ -98,11 +100,13 @@ class Findings(ABC):
         """The rows of the diagnostics."""
 
     @abstractmethod
-    def select(self, present: Collection[str] | None, rng: np.random.Generator) -> list[Selection]:
+    def select(
+        self, present: Collection[str] | None, rng: np.random.Generator, progress: Progress
+    ) -> list[Selection]:
         """Equally weighted draws of one hypothesis or, with None, of all."""
 
     @abstractmethod
-    def weighted(self) -> list[tuple[Draws, Floats, float]]:
+    def weighted(self, progress: Progress) -> list[tuple[Draws, Floats, float]]:
         """Each run, its draws' log weights under the user's prior, and their total's error."""
 
     @abstractmethod

@@ -10,20 +10,34 @@ from pystanslab.engines.engine import Engine
 from pystanslab.evidence.bridge import Bridge, bridge
 from pystanslab.evidence.importance import weigh
 from pystanslab.evidence.odds import Estimate
+from pystanslab.evidence.proposal import draw
 from pystanslab.inference.accuracy import Ladder
 from pystanslab.inference.diagnostics import Diagnostics, diagnose
-from pystanslab.inference.explore import Exploration, explore_ladder, not_finite
+from pystanslab.inference.explore import Exploration, Sketch, explore_ladder, not_finite
 from pystanslab.inference.findings import Draws
 from pystanslab.inference.samplers import NutsSampler, Sampler
 from pystanslab.inference.sampling_plan import Terrain, samplers_to_try
 from pystanslab.inference.settings import Settings
+from pystanslab.inference.shortcut import weigh_evenly
+from pystanslab.inference.targets import Target
 from pystanslab.progress import Progress
 from pystanslab.spec.hypotheses import Submodel
 
 
 @dataclass(frozen=True)
+class Deferred:
+    """All that chains need, should they be asked for."""
+
+    target: Target
+    rung: int
+    sketch: Sketch
+    seed: int
+    points: Floats  # a rough sample of the posterior, as one chain
+
+
+@dataclass(frozen=True)
 class Posterior:
-    draws: Draws
+    draws: Draws | Deferred
     evidence: Estimate
     diagnostics: Diagnostics
 
@@ -46,7 +60,7 @@ def sample_posterior(job: Job, explored: Exploration | None) -> Posterior:
     target, tolerance, rung = job.ladder.target, job.settings.integration_tolerance, 0
     job.progress.stage(str(target.submodel))
     while True:
-        posterior = _sampled(job, explored) if explored else _evaluated(job, rung)
+        posterior = _explored(job, explored) if explored else _evaluated(job, rung)
         draws = np.concatenate(posterior.draws.points)
         # The rung was chosen on pilot draws; the real ones reach further, so leave some slack.
         rung = job.ladder.sufficient_rung(posterior.draws.rung, draws, 2 * tolerance)
@@ -76,7 +90,46 @@ def _evaluated(job: Job, rung: int) -> Posterior:
     )
 
 
-def _sampled(job: Job, explored: Exploration) -> Posterior:
+def run_deferred(
+    posterior: Posterior, settings: Settings, engine: Engine, progress: Progress
+) -> Draws:
+    """The chains also give a second estimate of the evidence, which must agree with the first."""
+    deferred = posterior.draws
+    assert isinstance(deferred, Deferred)
+    rng, ladder = np.random.default_rng(deferred.seed), Ladder(deferred.target, progress)
+    fresh = _sampled(Job(ladder, settings, engine, rng, progress, math.inf), deferred.sketch)
+    assert isinstance(fresh.draws, Draws)
+    problems, gap = fresh.diagnostics.problems, abs(fresh.evidence.value - posterior.evidence.value)
+    if gap > 0.01 + 5 * math.hypot(fresh.evidence.error, posterior.evidence.error):
+        problems.append(
+            f"Its chains put the log marginal likelihood {gap:.2g} from the one reported. Run "
+            "the test again with sampler='nuts'."
+        )
+    return replace(fresh.draws, problems=tuple(problems))
+
+
+def _explored(job: Job, explored: Exploration) -> Posterior:
+    shortcut = job.settings.can_defer_chains and _without_chains(job, explored)
+    best = shortcut or _sampled(job, explored)
+    checks = replace(
+        best.diagnostics, modes_listed=explored.modes_listed, rival_effects=explored.rival_effects
+    )
+    return replace(best, diagnostics=checks)
+
+
+def _without_chains(job: Job, explored: Exploration) -> Posterior | None:
+    budget, efficiency = job.settings.chains * job.settings.max_draws, explored.pilot.efficiency
+    density, rng = job.ladder.marginal(explored.rung), job.rng
+    found = weigh_evenly(density, explored.proposal, efficiency, job.wanted_error, budget, rng)
+    if found is None:
+        return None
+    drawn, evidence, diagnostics = found
+    seed, points = int(rng.integers(2**62)), drawn.resample(1000, rng).points[None]
+    deferred = Deferred(job.ladder.target, explored.rung, explored.sketch, seed, points)
+    return Posterior(deferred, evidence, diagnostics)
+
+
+def _sampled(job: Job, explored: Sketch) -> Posterior:
     """From the first sampler that passes every check, or else the one that fails fewest."""
     target, rung, attempts = job.ladder.target, explored.rung, []
     terrain = Terrain(
@@ -95,15 +148,7 @@ def _sampled(job: Job, explored: Exploration) -> Posterior:
         attempts.append(_draw_enough(job, rung, sampler))
         if job.settings.is_too_short or not attempts[-1].diagnostics.problems:
             break
-    best = min(attempts, key=lambda each: (len(each.diagnostics.problems), each.evidence.error))
-    return replace(
-        best,
-        diagnostics=replace(
-            best.diagnostics,
-            modes_listed=explored.modes_listed,
-            rival_effects=explored.rival_effects,
-        ),
-    )
+    return min(attempts, key=lambda each: (len(each.diagnostics.problems), each.evidence.error))
 
 
 def _draw_enough(job: Job, rung: int, sampler: Sampler) -> Posterior:
@@ -116,7 +161,7 @@ def _draw_enough(job: Job, rung: int, sampler: Sampler) -> Posterior:
         if more[0]:
             sampler.extend(int(more[0]), job.rng)
         if more[1]:
-            points = proposal.draw(settings.chains * int(more[1]), job.rng)
+            points = draw(proposal, settings.chains * int(more[1]), job.rng)
             fresh = weigh(sampler.density.values, proposal, points)
             proposed = fresh if proposed is None else proposed + fresh
         assert proposed is not None

@@ -8,7 +8,7 @@ import numpy as np
 from pystanslab.arrays import Floats
 from pystanslab.engines.engine import Nuts, NutsRun, NutsState, stan_seed
 from pystanslab.evidence.importance import GOOD_EFFICIENCY, Weighted, independence_chains, weigh
-from pystanslab.evidence.proposal import Blend, Proposal
+from pystanslab.evidence.proposal import Blend, Proposal, draw
 from pystanslab.inference.marginal import Marginal
 from pystanslab.progress import Progress
 
@@ -62,7 +62,7 @@ class IndependenceSampler(Sampler):
 
     def extend(self, draws: int, rng: np.random.Generator) -> None:
         chains = len(self.points)
-        offers = weigh(self.density.values, self.proposal, self.proposal.draw(chains * draws, rng))
+        offers = weigh(self.density.values, self.proposal, draw(self.proposal, chains * draws, rng))
         states, moved = independence_chains(self._current, offers, rng)
         self._current = states[np.arange(1, chains + 1) * draws - 1]
         self.offered = np.concatenate([self.offered, offers.log_ratios])

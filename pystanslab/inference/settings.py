@@ -62,6 +62,12 @@ class Settings:
         return self.sampler == "nuts" or self.engine == "cmdstan"
 
     @property
+    def can_defer_chains(self) -> bool:
+        """They are not what was asked for, and their budget is such that they should pass."""
+        wanted = self.target_mcse is None or self.sampler != "auto" or self.needs_nuts
+        return not wanted and self.chains * self.max_draws >= 20 * MIN_ESS
+
+    @property
     def integration_tolerance(self) -> float:
         return min((self.target_mcse or math.inf) / 10, INTEGRATION_TOLERANCE)
 

@@ -35,15 +35,16 @@ class Run:
     values: Values  # chain after chain
     log_weights: Floats  # by chain and draw, and comparable between runs
     error: float  # of the log of their total
+    is_reliable: bool
 
 
 def read_runs(findings: Findings, progress: Progress) -> list[Run]:
-    weighted, runs = findings.weighted(), []
+    weighted, runs = findings.weighted(progress), []
     for source, logs, error in weighted:
         step = math.ceil(logs.size / max(_DRAWS_IN_ALL // len(weighted), _LEAST_DRAWS))
         values = read_values(source.target, np.concatenate(source.points[:, ::step]), progress)
         kept = logs[:, ::step]
-        runs.append(Run(values, kept + math.log(logs.size / kept.size), error))
+        runs.append(Run(values, kept + math.log(logs.size / kept.size), error, not source.problems))
     return runs
 
 

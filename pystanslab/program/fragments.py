@@ -4,6 +4,7 @@ Structure goes in the source and numbers in the data, so that few programs need 
 or label of the user's ever enters the source.
 """
 
+import functools
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -59,7 +60,7 @@ class Program:
     data: dict[str, Any]
     parameters: tuple[Parameter, ...]
 
-    @property
+    @functools.cached_property
     def positions(self) -> dict[str, slice]:
         """Where each parameter lies in a point."""
         ends = np.cumsum([parameter.size or 1 for parameter in self.parameters], dtype=int)
@@ -80,12 +81,13 @@ class Program:
         }
 
 
+@functools.cache
+def _function_file(name: str) -> str:
+    return (resources.files("pystanslab") / "stan" / f"{name}.stan").read_text(encoding="utf-8")
+
+
 def render(fragments: Fragments, title: str) -> Program:
-    folder = resources.files("pystanslab") / "stan"
-    functions = [
-        (folder / f"{name}.stan").read_text(encoding="utf-8")
-        for name in dict.fromkeys(fragments.functions)
-    ]
+    functions = map(_function_file, dict.fromkeys(fragments.functions))
     blocks = {
         "functions": "\n".join(functions),
         "data": _declarations(fragments.data),

@@ -45,7 +45,7 @@ def build_datatree(
     from arviz_base import from_dict  # slow to import
 
     rng = np.random.default_rng([findings.settings.seed, 1])
-    selections, design = findings.select(present, rng), findings.spec.design
+    selections, design = findings.select(present, rng, progress), findings.spec.design
     if most_draws:
         step = thinning(selections[0].places.size, most_draws)
         selections = [thin for each in selections if (thin := each.thinned(step)).places.any()]
@@ -80,7 +80,7 @@ def build_datatree(
         formula=design.formula.text,
         engine=findings.engine,
         seed=str(findings.settings.seed),
-        reliable=int(not findings.problems),
+        reliable=int(not (findings.problems or any(each.source.problems for each in selections))),
     )
     return tree
 

@@ -11,6 +11,7 @@ from scipy import special
 
 from pystanslab.arrays import Bools, Floats
 from pystanslab.evidence.importance import Weighted, weigh
+from pystanslab.evidence.proposal import draw
 from pystanslab.inference.accuracy import Ladder
 from pystanslab.inference.explore import GUIDE_TOLERANCE, explore
 from pystanslab.inference.indicator.maps import Map, combine, corrected, fit_map
@@ -159,7 +160,7 @@ def _scout(
 ) -> Scouted:
     submodel, size = target.submodel, target.transform.dimension
     if explored := explore(target, settings, rng, progress):
-        points = explored.proposal.draw(400 + 40 * size, rng)
+        points = draw(explored.proposal, 400 + 40 * size, rng)
         drawn = weigh(explored.ladder.marginal(explored.rung).values, explored.proposal, points)
     else:
         ladder, points = Ladder(target, progress), np.empty((400, 0))

@@ -14,6 +14,7 @@ from pystanslab.evidence.odds import Estimate, Odds
 from pystanslab.inference.diagnostics import MAX_RHAT
 from pystanslab.inference.findings import Combination, Draws, Findings, Selection, Verdict
 from pystanslab.inference.indicator.trace import Mixing, Trace, log_ratio
+from pystanslab.progress import Progress
 from pystanslab.spec.hypotheses import hypothesis_with
 
 MIN_SWITCH_RATE = 0.05
@@ -153,7 +154,9 @@ class IndicatorFindings(Findings):
             rows[name] = own | {key: shared[key] for key in _LISTED} | {"problems": problems}
         return rows
 
-    def select(self, present: Collection[str] | None, rng: np.random.Generator) -> list[Selection]:
+    def select(
+        self, present: Collection[str] | None, rng: np.random.Generator, progress: Progress
+    ) -> list[Selection]:
         """By systematic resampling, and no more than the weights leave effective."""
         draws = self.trace.draws
         logs = self.trace.log_weights[:, : draws.whole]
@@ -176,7 +179,7 @@ class IndicatorFindings(Findings):
         kept = self.trace.switches[:, : self.trace.draws.whole]
         return np.all(kept == np.isin(list(self.terms), list(present)), axis=2)
 
-    def weighted(self) -> list[tuple[Draws, Floats, float]]:
+    def weighted(self, progress: Progress) -> list[tuple[Draws, Floats, float]]:
         return [(self.trace.draws, self.trace.log_weights, 0.0)]
 
     def programs(self) -> dict[str, str]:

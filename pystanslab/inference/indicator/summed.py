@@ -108,7 +108,7 @@ def summed_chains(
     density.density.check_gradient(np.full(program.dimension, 0.1))
     # The maps leave the long tails that a coefficient has when an SD may be large.
     standard = Mixture(np.zeros((2, size)), np.eye(size) * [[[1]], [[2]]], np.array([0.92, 0.08]))
-    proposal, drawn = tune(density.values, standard, rng, refits=0)
+    proposal, drawn = tune(density.values, standard, rng, enough=0)
     cost = len(configurations) * target.likelihood.cost(space.pilot.rung)
     awkward = not all(run.has_one_mode for run in space.pilot.runs)
     terrain = Terrain(

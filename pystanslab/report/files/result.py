@@ -35,8 +35,10 @@ def write_result(
     has_effects = has_few_effects(found, len(presents))
     tree = store.tree(None, progress, group_effects=has_effects)
     groups = {path: node.to_dataset() for path, node in tree.subtree_with_keys}
+    reliable = []
     for number, present in enumerate(presents):
         own = store.tree(present, progress, group_effects=has_effects)
+        reliable.append(own.attrs["reliable"])
         groups |= {f"h{number}_{x}": own[x].to_dataset() for x in _DRAW_GROUPS if x in own}
     described, arrays = store_design(design)
     groups |= {"design": _as_dataset(arrays), "runs": _as_dataset(_joined(runs))}
@@ -44,8 +46,12 @@ def write_result(
         "design": described,
         "priors": store_priors(found.spec),
         "conclusions": store_conclusions(found),
-        "runs": [{"shape": each.log_weights.shape, "error": each.error} for each in runs],
+        "runs": [
+            {"shape": each.log_weights.shape, "error": each.error, "reliable": each.is_reliable}
+            for each in runs
+        ],
         "hypotheses_with_draws": presents,
+        "their_draws_are_reliable": reliable,
         "has_group_effects": has_effects,
         "programs": store.programs(),
         "versions": store.versions(),
@@ -77,7 +83,14 @@ class SavedDraws(Store):
             own = {name: values[place] for name, values in arrays.items()}
             coefficients = {dpar: own[f"beta_{dpar}"] for dpar in self.found.spec.design.fixed}
             values = Values(coefficients, own["sd"], own["cor"], own["included"].astype(bool))
-            runs.append(Run(values, own["log_weight"].reshape(entry["shape"]), entry["error"]))
+            runs.append(
+                Run(
+                    values,
+                    own["log_weight"].reshape(entry["shape"]),
+                    entry["error"],
+                    entry["reliable"],
+                )
+            )
         return runs
 
     def tree(
@@ -107,6 +120,9 @@ class SavedDraws(Store):
         tree.attrs.update(
             {x: self.content.attrs[x] for x in ("formula", "engine", "seed", "reliable")}
         )
+        if present is not None:
+            place = self.hypotheses().index(present)
+            tree.attrs["reliable"] = self.record["their_draws_are_reliable"][place]
         return tree
 
     def _repeat(self, progress: Progress) -> FreshDraws:

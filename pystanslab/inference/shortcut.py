@@ -1,0 +1,73 @@
+"""A marginal likelihood from the proposal's draws alone, where their weights allow it."""
+
+import math
+
+import numpy as np
+
+from pystanslab.evidence import mixing, quasi
+from pystanslab.evidence.importance import GOOD_EFFICIENCY, Weighted, weigh
+from pystanslab.evidence.odds import Estimate
+from pystanslab.evidence.proposal import CHOICES, Proposal
+from pystanslab.inference.diagnostics import MAX_NON_FINITE, Diagnostics, is_harmless
+from pystanslab.inference.marginal import Marginal
+from pystanslab.inference.settings import Settings
+
+_LEAST_EFFICIENCY = 0.1
+_LEAST_DRAWS, _LEAST_EFFECTIVE = 256, 150
+_DRAWS_TIMES_ERROR = 2.5  # so that a region with mass near the error is unlikely to go unseen
+_FINITE_VARIANCE_K = 0.5
+_PATIENCE = 2000  # draws after which heavy-tailed weights are given up
+_LEAST_VARIANCE_SHARE = 0.2
+_WORTH_A_REFIT = 1500  # draws
+
+
+def efficiency_needed(settings: Settings) -> float:
+    """Above this, to improve a proposal costs more than it saves."""
+    if settings.target_mcse is None or not settings.can_defer_chains:
+        return GOOD_EFFICIENCY
+    return min(max(1 / (1 + _WORTH_A_REFIT * settings.target_mcse**2 / 2), 0.4), GOOD_EFFICIENCY)
+
+
+def weigh_evenly(
+    density: Marginal,
+    proposal: Proposal,
+    efficiency: float,
+    wanted_error: float,
+    budget: int,
+    rng: np.random.Generator,
+) -> tuple[Weighted, Estimate, Diagnostics] | None:
+    """None if only chains and a full bridge can be trusted."""
+    source, drawn = quasi.EvenPoints(proposal.dimension + CHOICES, rng), None
+    # Even points do nothing for the noise of sampled effects.
+    least_share = 1.0 if density.noise_size else _LEAST_VARIANCE_SHARE
+    wanted = max(_LEAST_DRAWS, _DRAWS_TIMES_ERROR / wanted_error)
+    while efficiency >= _LEAST_EFFICIENCY:
+        count = quasi.whole_blocks(min(wanted, budget))
+        points = proposal.at(source.take(count - (len(drawn.points) if drawn else 0)))
+        fresh = weigh(density.values, proposal, points)
+        drawn = drawn + fresh if drawn else fresh
+        efficiency, largest = drawn.efficiency, float(count * drawn.weights.max())
+        non_finite = int(np.sum(~np.isfinite(drawn.log_ratios)))
+        if non_finite > MAX_NON_FINITE * count:
+            return None
+        k = math.nan if is_harmless(largest, count) else mixing.pareto_k(drawn.log_ratios)
+        if k > _FINITE_VARIANCE_K or count * efficiency < _LEAST_EFFECTIVE:
+            if count >= min(_PATIENCE, budget):
+                return None
+            wanted = 2 * count
+            continue
+        estimate = quasi.estimate(drawn, least_share)
+        # A little under the target, to leave room for the error of integration.
+        excess = estimate.error / (0.95 * wanted_error)
+        if excess <= 1 or count >= budget:
+            checks = Diagnostics(
+                sampler="importance",
+                proposal_draws=count,
+                efficiency=efficiency,
+                pareto_k=k,
+                largest_weight=largest,
+                non_finite=non_finite,
+            )
+            return drawn, estimate, checks
+        wanted = count * min(max(excess ** (2 if density.noise_size else 1.6), 1.25), 4)
+    return None
