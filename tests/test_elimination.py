@@ -8,6 +8,8 @@ from support import design_data, full_target, quantities_at
 
 import pystanslab as psl
 from pystanslab.engines.density import Density
+from pystanslab.inference.effects import conditional_modes, conditional_sds
+from pystanslab.integration.gaussian_crossed import GaussianCrossed
 from pystanslab.integration.sparse import SparseMatrix
 from pystanslab.program.fragments import Fragments, Parameter, render
 from pystanslab.report.quantities import labels_of
@@ -52,6 +54,37 @@ def test_gaussian_equals_a_dense_normal(seed):
     variances = np.exp(2 * (b_sigma[0] + b_sigma[1:].sum() * data.z))
     normal = stats.multivariate_normal(b0 + b1 * data.x, root @ root.T + np.diag(variances))
     assert value == pytest.approx(normal.logpdf(data.y), rel=1e-10)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_pooled_crossed_factors_equal_a_dense_normal(seed, monkeypatch):
+    monkeypatch.setattr(GaussianCrossed, "cost", lambda self, rung: 0)
+    data, rng = design_data(seed, rows=150), np.random.default_rng(seed)
+    lead, se = ("z", "1")[seed % 2], ("z", None)[seed // 2 % 2]
+    model = psl.Model(f"y ~ x + (0 + {lead} | c) + (1 + x || i) + (1 | j)", data, se=se)
+    terms = [(["c"], {lead: data.z if lead == "z" else 1.0}), (["i"], {"1": 1.0})]
+    terms += [(["i"], {"x": data.x}), (["j"], {"1": 1.0})]
+    assert isinstance(full_target(model).likelihood, GaussianCrossed)
+    value, found, root = at_random_point(model, terms, data, rng)
+    variances = data.z**2 if se else np.full(150, found["sigma"].item() ** 2)
+    mean = found["beta"][0] @ [np.ones(150), data.x]
+    normal = stats.multivariate_normal(mean, root @ root.T + np.diag(variances))
+    assert value == pytest.approx(normal.logpdf(data.y), rel=1e-10)
+
+
+def test_pooled_effects_equal_those_of_the_general_elimination(monkeypatch):
+    data, fits = design_data(1, rows=300), []
+    priors = [psl.sd_prior(psl.Gamma(4, 8), name) for name in ("c", "i", "x|i", "j")]
+    for cost in (0, 10**9):
+        monkeypatch.setattr(GaussianCrossed, "cost", lambda self, rung, cost=cost: cost)
+        fits.append(
+            psl.Model("y ~ x + (1 | c) + (1 + x || i) + (1 | j)", data, priors=priors).fit()
+        )
+    assert [isinstance(x._mode.target.likelihood, GaussianCrossed) for x in fits] == [True, False]
+    for read in (conditional_modes, conditional_sds):
+        pooled, general = (read(each._mode) for each in fits)
+        for name, values in general.items():
+            np.testing.assert_allclose(pooled[name], values, atol=1e-6)
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -99,6 +99,14 @@ def test_gaussian_elimination(sigma):
 
 
 @pytest.mark.cmdstan
+def test_pooled_crossed_factors():
+    data = design_data(1, rows=2000).assign(c=lambda d: d.row // 4)
+    target = full_target(psl.Model("y ~ x + (1 | c) + (1 | i) + (1 | j)", data))
+    assert "shrinkage" in target.program(0).code
+    assert_engines_agree(target.program(0))
+
+
+@pytest.mark.cmdstan
 def test_sampled_effects_on_both_engines():
     priors = [psl.sd_prior(psl.SpikeSlab(psl.HalfNormal(1)), "j")]
     data = design_data(1, "binomial", rows=150)

@@ -91,7 +91,7 @@ def test_format_1_still_opens(tmp_path):
     assert repr(loaded) + "\n" == (SAVED / "format1.txt").read_text("utf-8")
     assert loaded.idata["posterior"]["effect_j"].shape == (2, 150, 4)
     # Its data and priors are whole too, so they refit as their source does.
-    saved, fresh = loaded.sensitivity([20]), elaborate().test_zero(seed=1).sensitivity([20])
+    saved, fresh = (each.sensitivity([0.02]) for each in (loaded, elaborate().test_zero(seed=1)))
     assert "refit" in set(saved.source)
     errors = np.hypot(saved.log_bf10_mcse, fresh.log_bf10_mcse)
     assert (abs(saved.log_bf10 - fresh.log_bf10) < 4 * errors).all()
@@ -122,7 +122,7 @@ def test_newer_foreign_and_damaged_files(result, tmp_path):
         whole[: len(whole) // 2],
         whole[:at] + b"12345678" + whole[at + 8 :],
     ]
-    for content in [*cases, whole.replace(b"prob_zero", b"prob_zerO")]:
+    for content in [*cases, whole.replace(b"GCOL", b"GCOl"), whole[:-1]]:
         bad.write_bytes(content)
         with pytest.raises(psl.FileError, match="damaged"):
             psl.load(bad)

@@ -161,7 +161,9 @@ def no_overlap(monkeypatch):
 
     def shifted(self, submodel, switches):
         own = map_for(self, submodel, switches)
-        return own if switches[0] else type(own)(**vars(own) | {"shift": own.shift + 8 * own.slope})
+        return (
+            own if switches[0] else type(own)(**vars(own) | {"shift": own.shift + 30 * own.slope})
+        )
 
     monkeypatch.setattr(space.Pilot, "map_for", shifted)
 
@@ -180,7 +182,7 @@ def test_a_decisive_term_that_will_not_mix_is_bounded_and_the_rest_estimated(sum
     assert table["log_bf10"].iloc[1] == pytest.approx(truth.iloc[1], abs=0.05)
     assert "above" in str(found)
     assert "use method='bridge'" in str(found)
-    with pytest.raises(psl.OptionError, match="kept only 0 draws"):
+    with pytest.raises(psl.OptionError, match="kept under 40 draws"):
         found.posterior(())
 
 

@@ -67,8 +67,7 @@ def test_sigma_formula():
 def test_binomial_counts_with_each_sampler(sampler):
     result = cbpp().test_zero(seed=1, sampler=sampler)
     assert_evidence(result, [-108.2503, -101.3577])
-    expected = ["nuts", "independence"] if sampler == "auto" else [sampler] * 2
-    assert result.diagnostics["sampler"].tolist() == expected
+    assert set(result.diagnostics["sampler"]) == {"importance" if sampler == "auto" else sampler}
 
 
 def test_binary_rows_with_a_labelled_response():
@@ -93,11 +92,16 @@ def test_poisson():
 @pytest.mark.parametrize(
     ("make", "log_bf10"), [(lambda: dyestuff2(HALF_CAUCHY), -0.933), (cbpp, 6.8926)]
 )
-def test_stated_error_is_honest(make, log_bf10):
+@pytest.mark.parametrize(
+    ("sampler", "least", "most"),
+    # The error of even points is known only from above.
+    [("nuts", 0.7, 1.3), ("independence", 0.7, 1.3), ("auto", 0.3, 1.0)],
+)
+def test_stated_error_is_honest(make, log_bf10, sampler, least, most):
     model = make()
-    rows = [model.test_zero(seed=seed).summary().iloc[0] for seed in range(40)]
+    rows = [model.test_zero(seed=seed, sampler=sampler).summary().iloc[0] for seed in range(40)]
     scores = np.array([(row["log_bf10"] - log_bf10) / row["log_bf10_mcse"] for row in rows])
-    assert 0.7 < np.sqrt(np.mean(scores**2)) < 1.3
+    assert least < np.sqrt(np.mean(scores**2)) < most
 
 
 def test_a_smaller_target_is_met():

@@ -1,15 +1,17 @@
 """Whatever can go wrong in a run must reach `reliable`, with advice."""
 
 import math
+import pickle
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from support import simulate, targets
+from support import assert_same_bayes_factor, simulate, targets
 
 import pystanslab as psl
 from pystanslab.engines import embedded
 from pystanslab.engines.density import Density
+from pystanslab.evidence import quasi
 from pystanslab.inference.diagnostics import Diagnostics
 from pystanslab.program.fragments import Parameter, Program
 
@@ -43,7 +45,8 @@ def test_too_few_draws(model):
 
 @pytest.mark.usefixtures("diverging_nuts")
 def test_divergences_lead_to_the_other_sampler_or_a_warning(model):
-    assert set(model.test_zero(seed=1).diagnostics["sampler"]) == {"independence"}
+    assert "acceptance_rate" in model.sample(seed=1)["sample_stats"]
+    assert "diverging" not in model.sample(seed=1)["sample_stats"]
     with pytest.warns(psl.PystanslabWarning, match="diverged"):
         assert not model.test_zero(seed=1, sampler="nuts").reliable
 
@@ -121,3 +124,31 @@ def test_a_wrong_gradient_stops_the_run(model, monkeypatch):
 def test_bad_options_are_refused_before_stan_runs(model, options):
     with pytest.raises(psl.PystanslabError, match=next(iter(options))):
         model.test_zero(**options)
+
+
+def test_a_poor_proposal_is_left_to_chains(model, monkeypatch):
+    truth = model.test_zero(seed=1)
+    assert set(truth.diagnostics["sampler"]) == {"importance"}
+    monkeypatch.setattr("pystanslab.inference.shortcut.is_harmless", lambda *weights: False)
+    monkeypatch.setattr("pystanslab.evidence.mixing.pareto_k", lambda ratios: 0.6)
+    result = model.test_zero(seed=2)
+    assert "importance" not in set(result.diagnostics["sampler"])
+    assert_same_bayes_factor(result, truth)
+
+
+def test_later_chains_check_the_evidence(model, monkeypatch):
+    estimate = quasi.estimate
+
+    def biased(*given):
+        return replace(estimate(*given), value=estimate(*given).value + 0.3)
+
+    monkeypatch.setattr(quasi, "estimate", biased)
+    result = model.test_zero(seed=1)
+    with pytest.warns(psl.PystanslabWarning, match="from the one reported"):
+        assert result.idata.attrs["reliable"] == 0
+
+
+def test_later_chains_do_not_depend_on_what_was_asked_first(model):
+    first, second = model.test_zero(seed=1), pickle.loads(pickle.dumps(model.test_zero(seed=1)))
+    second.posterior(())
+    assert first.idata.equals(second.idata)

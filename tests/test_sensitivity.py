@@ -127,9 +127,23 @@ def test_a_mode_that_only_the_wider_slab_allows():
         priors = [psl.sd_prior(psl.HalfNormal(scale), "g")]
         return psl.Model("y ~ x + (1 | g)", data, priors=priors).test_zero(seed=1)
 
-    narrow, wide = test(2), test(20)
+    narrow, wide = test(1), test(20)
     assert narrow.summary()["log_bf10"].item() < 0 < 10 < wide.summary()["log_bf10"].item()
-    assert_agrees(next(narrow.sensitivity([10], target_mcse=0.1).itertuples()), wide)
+    assert_agrees(next(narrow.sensitivity([20], target_mcse=0.1).itertuples()), wide)
+
+
+def test_a_narrower_slab_that_favours_sds_the_chains_seldom_reach():
+    y = stats.norm.ppf((np.arange(8) + 0.5) / 8)
+    y *= 2.15 / y.std()
+    prior = psl.sd_prior(psl.HalfStudentT(3, 0.5), "g")
+    model = psl.Model(
+        "y ~ 0 + (1 | g)", {"y": y, "se": np.ones(8), "g": range(8)}, se="se", priors=[prior]
+    )
+    sds = 0.125 * stats.t.ppf(0.5 + (np.arange(400_000) + 0.5) / 800_000, 3)
+    logs = -0.5 * (y @ y) * (1 / (1 + sds**2) - 1) - 4 * np.log1p(sds**2)
+    rows = pd.concat(model.test_zero(seed=seed).sensitivity([0.25]) for seed in range(12))
+    scores = (rows.log_bf10 - special.logsumexp(logs, b=1 / len(sds))) / rows.log_bf10_mcse
+    assert np.abs(scores).max() < 3
 
 
 def test_the_conclusion_flips_where_the_table_says():

@@ -18,6 +18,7 @@ from pystanslab.inference.findings import Verdict
 from pystanslab.inference.values import Run
 
 _LEAST_EFFECTIVE_DRAWS = 100
+_MISSABLE_DRAWS = 3  # about as many as a region can be due, and get none
 _WEAKEST_BOUND = 2.0
 _MINOR_RUN = 0.002  # a share of its side that even wild weights leave harmless
 
@@ -39,13 +40,16 @@ class _Side:
 
 
 def reweight(
-    verdict: Verdict, term: int, runs: Sequence[Run], ratios: Sequence[Floats]
+    verdict: Verdict, term: int, runs: Sequence[Run], ratios: Sequence[Floats], log_ceiling: float
 ) -> Reweighted | None:
-    """From each run's log ratios of the new prior to the old. None if they cannot be trusted."""
+    """From each run's log ratios of the new prior to the old. None if they cannot be trusted.
+
+    `log_ceiling` is a ratio that is reached somewhere, though perhaps at none of the draws.
+    """
     if not all((each < math.inf).all() for each in ratios):
         return None
     absent, present = (
-        _side(runs, ratios, [run.values.included[:, term] == side for run in runs])
+        _side(runs, ratios, [run.values.included[:, term] == side for run in runs], log_ceiling)
         for side in (False, True)
     )
     if verdict.is_bound:  # only the term's own slab has changed, so its absence is as it was
@@ -69,7 +73,9 @@ def reweight(
     return Reweighted(changed, max(absent.pareto_k, present.pareto_k))
 
 
-def _side(runs: Sequence[Run], ratios: Sequence[Floats], members: list[Bools]) -> _Side | None:
+def _side(
+    runs: Sequence[Run], ratios: Sequence[Floats], members: list[Bools], log_ceiling: float
+) -> _Side | None:
     old = np.concatenate(
         [
             np.where(own, run.log_weights.ravel(), -np.inf)
@@ -91,8 +97,13 @@ def _side(runs: Sequence[Run], ratios: Sequence[Floats], members: list[Bools]) -
                 return None
             tail = (relative.max() - 1) / len(relative) / (1 - np.clip(k, 0, 0.9))
             worst, unseen = max(worst, k), unseen + weights.sum() * tail
+    log_change = float(special.logsumexp(new) - special.logsumexp(old))
+    if not np.array_equal(old, new):
+        # Chains that missed a rare region with high ratios have tame weights, and are wrong.
+        missed = _MISSABLE_DRAWS * float(before @ before)
+        unseen = max(unseen, missed * math.exp(min(log_ceiling - log_change, 50)))
     return _Side(
-        float(special.logsumexp(new) - special.logsumexp(old)),
+        log_change,
         np.add.reduceat(before, np.r_[0, ends]),
         np.add.reduceat(after, np.r_[0, ends]),
         np.split(after - before, ends),

@@ -44,7 +44,9 @@ class Sensitivity:
             found = {name: Reweighted(self.conclusions.verdicts[name], math.nan) for name in names}
             if scale != 1:
                 source = "reweighted"
-                found = dict(self._reweighted(stretch, specs[scale], names, (scale > 1) in covered))
+                found = dict(
+                    self._reweighted(stretch, scale, specs[scale], names, (scale > 1) in covered)
+                )
                 if found:
                     covered.add(scale > 1)
                 else:
@@ -60,7 +62,7 @@ class Sensitivity:
         return [rows[scale][name] for name in names for scale in scales]
 
     def _reweighted(
-        self, stretch: Stretch, spec: Spec, names: list[str], is_covered: bool
+        self, stretch: Stretch, scale: float, spec: Spec, names: list[str], is_covered: bool
     ) -> Iterator[tuple[str, Reweighted]]:
         """For every name, or for none."""
         old, tested = self.conclusions, list(spec.tested)
@@ -71,7 +73,9 @@ class Sensitivity:
         ratios = [log_prior_ratio(spec, old.spec, run.values) for run in self.runs]
         terms, found = [tested.index(name) for name in names], {}
         for name, term in zip(names, terms, strict=True):
-            each = reweight(old.verdicts[name], term, self.runs, ratios)
+            each = reweight(
+                old.verdicts[name], term, self.runs, ratios, stretch.log_ratio_at_centre(scale)
+            )
             allowed = max(self.target_mcse, 1.1 * old.verdicts[name].error)
             if each is None or each.verdict.error > allowed:
                 return

@@ -1,5 +1,6 @@
 """A spec with some of its priors made wider or narrower."""
 
+import math
 from dataclasses import dataclass, replace
 
 from pystanslab.design.components import correlated_blocks
@@ -29,6 +30,10 @@ class Stretch:
             )
         coefficients = {dpar: self._coefficients(spec, dpar, factor) for dpar in spec.coefficients}
         return replace(spec, scales=scales, correlations=correlations, coefficients=coefficients)
+
+    def log_ratio_at_centre(self, factor: float) -> float:
+        """Of the stretched density to the original, at zero or at a coefficient's centre."""
+        return -(len(self.scales) + len(self.coefficients)) * math.log(factor)
 
     def _coefficients(self, spec: Spec, dpar: str, factor: float) -> CoefficientPriors:
         priors = spec.coefficients[dpar]

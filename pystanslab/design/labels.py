@@ -34,6 +34,8 @@ def is_placeholder(label: str) -> bool:
 
 def label_text(value: object) -> str:
     """One spelling for a label, whatever type it was read as."""
+    if isinstance(value, int):
+        return str(value)
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
     if isinstance(value, datetime.datetime):
@@ -47,6 +49,9 @@ def likeness(label: str) -> Decimal | str:
 
 
 def as_categories(column: pd.Series) -> pd.Categorical:
+    if pd.api.types.is_integer_dtype(column):  # they leave no doubts, and there may be very many
+        codes, ordered = pd.factorize(column, sort=True)
+        return pd.Categorical.from_codes(codes, pd.Index(ordered.tolist(), dtype=object))
     codes, values = distinct(column)
     declared = isinstance(column.dtype, pd.CategoricalDtype)
     floats = [value for value in values if isinstance(value, float)]

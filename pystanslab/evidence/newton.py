@@ -30,6 +30,13 @@ class Peak:
         widths = np.maximum(np.linalg.svd(self.root, compute_uv=False), 1e-300)
         return self.value + float(np.log(np.sqrt(2 * np.pi) * widths).sum())
 
+    def is_summit_of(self, point: Floats, value: float, reach: float) -> bool:
+        """Whether the point is within `reach` SDs, at the height that this curvature gives."""
+        if not self.converged or self.root.shape[1] < len(point) or value < self.value - reach**2:
+            return False
+        fall = np.sum(np.linalg.lstsq(self.root, point - self.point, rcond=0)[0] ** 2) / 2
+        return bool(fall < reach**2 / 2 and abs(self.value - value - fall) <= fall / 2 + 1e-3)
+
 
 def climb(
     target: ValueAndGradient,
@@ -40,15 +47,19 @@ def climb(
     tolerance: float = 1e-3,
     iterations: int = 300,
     central: bool = False,
+    is_known: Callable[[Floats, float], bool] = lambda point, value: False,
 ) -> Peak | None:
     """Maximise along the columns of `directions`; None where the target is not finite.
 
     Steps along `log_axes` are limited, since a log SD has a plateau towards minus infinity that
     one long step would land on. `tolerance` bounds the squared distance to the top, in SDs.
+    The climb is given up, with None, at a point and value that `is_known`.
     """
     point, (value, gradient) = start, target(start)
     peak, rescalings, remaining = None, 0, math.inf
     for _ in range(iterations if math.isfinite(value) else 0):
+        if is_known(point, value):
+            return None
         reach = _reach(point, log_axes)
         directions = directions / _excess(directions, log_axes, reach[:, None])
         curvature = _curvature(target, point, None if central else gradient, directions)

@@ -1,7 +1,7 @@
 """Before sampling: a proposal, and an integration that is accurate where the posterior lies."""
 
-import functools
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
@@ -122,15 +122,28 @@ def find_peaks(
     density: Density, starts: Starts, target: Target, first: Peak | None = None
 ) -> Search:
     """`first` is the peak above the first start, if it has been climbed."""
-    ascend = functools.partial(_ascend, density, target)
-    known = [first] if first else []
+    peaks = [first] if first else []
+
+    def ascend(start: Floats) -> Peak | None:
+        peak = _ascend(density, target, start, peaks)
+        peaks.extend([peak] if peak else [])
+        return peak
+
     return starts.search(
-        ascend, starts.first[len(known) :], lambda peak: peak.log_mass, MINOR_MODE, known
+        ascend, starts.first[len(peaks) :], lambda x: x.log_mass, MINOR_MODE, peaks
     )
 
 
-def _ascend(density: Density, target: Target, start: Floats) -> Peak | None:
-    return climb(density.value_and_gradient, start, np.eye(density.dimension), target.log_axes)
+def _ascend(
+    density: Density, target: Target, start: Floats, known: Sequence[Peak] = ()
+) -> Peak | None:
+    return climb(
+        density.value_and_gradient,
+        start,
+        np.eye(density.dimension),
+        target.log_axes,
+        is_known=lambda point, value: any(x.is_summit_of(point, value, 1.0) for x in known),
+    )
 
 
 def portable(target: Target, progress: Progress) -> tuple[Target, int]:

@@ -113,7 +113,10 @@ class _Ascent:
             bound = np.maximum(np.abs(start[log_axes]), _PLATEAU)
             point[log_axes] = np.clip(point[log_axes], -bound, bound)
         slope, directions = self.density.value_and_gradient, np.eye(len(start))[:, free]
-        if (rough := climb(slope, point, directions, log_axes, tolerance=_ROUGH)) is None:
+        rough = climb(
+            slope, point, directions, log_axes, tolerance=_ROUGH, is_known=self._is_summit
+        )
+        if rough is None:
             return None
         point = self.faces.tidied(rough.point)
         if any(self._is_known(point, rough.value, peak) for peak in self.finished):
@@ -122,9 +125,17 @@ class _Ascent:
             self.finished.append(peak)
         return peak
 
+    def _is_summit(self, point: Floats, value: float) -> bool:
+        return any(
+            peak.is_summit_of(point, value, 1.0) and self._is_known(point, value, peak)
+            for peak in self.finished
+        )
+
     def _is_known(self, point: Floats, value: float, peak: Peak) -> bool:
         same_face = self.faces.held(point) == self.faces.held(peak.point)
-        near = same_face and value <= peak.value and (np.abs(point - peak.point) < 0.05).all()
+        reach = np.full(len(point), 0.05)
+        reach[self.target.axes(["z_mu"])] = 0.5  # it is in standard errors
+        near = same_face and value <= peak.value and (np.abs(point - peak.point) < reach).all()
         return bool(near) and _is_settled(self.target, peak)
 
     def _finish(self, point: Floats) -> Peak | None:

@@ -99,11 +99,12 @@ class Starts:
             views += self._reductions(self._weights * np.where(rows, 1, 1e-4))
         if "nu" in self._spec.design.fixed:
             views += self._reductions(self._weights * self._resistant_weights())
-        usual = self._from_fit(views[0], self._priors)[0]
-        yield usual
-        for view in views:
-            yield from self._from_fit(view, self._priors) + self._from_fit(view, none)
-        yield from self._from_fit(views[0], self._priors, firmness=1e4)
+        fits = [self._from_fit(view, self._priors) for view in views]
+        usual = fits[0][0]
+        for view, points in zip(views, fits, strict=True):
+            yield from points + (self._from_fit(view, none) if self._priors != none else [])
+        if self._priors != none:
+            yield from self._from_fit(views[0], self._priors, firmness=1e4)
         for scale in self._target.parameters.scales.values():
             if isinstance(scale.prior.dist, Positive):
                 typical = scale.position(scale.prior.dist.log_typical)
@@ -242,13 +243,15 @@ class Starts:
         )
         floor = 0.01 * (_rms(residuals) or self._spec.scale.residual_sd)
         # The log of a normal's size has a mean 0.635 below log sigma, and a precision near 1.
-        log_sds = np.log(np.hypot(residuals, floor)) + 0.635
+        log_sds = np.log(residuals**2 + floor**2) / 2 + 0.635
         power = dispersion.variance_power
         logs = (
             2 * log_sds / power
             if power
             else np.full(len(residuals), math.log(dispersion.typical / 2))
         )
+        if fixed.is_constant:
+            return regression.solve(np.array([[1, logs.mean()]]) * len(logs) ** 0.5, priors)[0]
         columns = np.column_stack([fixed.matrix, logs - fixed.offset])
         return regression.solve(regression.reduce(columns, np.ones(len(columns))), priors)[0]
 
@@ -260,4 +263,4 @@ def _conflict(pooled: Floats, views: Iterable[_View]) -> bool:
 
 
 def _rms(values: Floats) -> float:
-    return math.sqrt(np.mean(values**2))
+    return math.sqrt(values @ values / len(values))

@@ -8,6 +8,7 @@ from pystanslab.integration.counts import Ungrouped, condition
 from pystanslab.integration.elimination import Elimination
 from pystanslab.integration.gaussian import GaussianRows, GaussianStrata
 from pystanslab.integration.gaussian_blocks import GaussianBlocks, has_constant_weights
+from pystanslab.integration.gaussian_crossed import GaussianCrossed
 from pystanslab.integration.grid import EvenGrid
 from pystanslab.integration.laplace import Laplace, Newton, rough_parabolas
 from pystanslab.integration.likelihood import Likelihood
@@ -30,7 +31,10 @@ def choose_likelihood(
         plan = choose_plan(components, constant_weights=has_constant_weights(design))
         elimination = Elimination(plan, stan_names(components))
         if design.family.is_normal:
-            return GaussianBlocks(design, coordinates, elimination)
+            pooled = GaussianCrossed(design, coordinates, elimination)
+            return (
+                pooled if pooled.is_worthwhile else GaussianBlocks(design, coordinates, elimination)
+            )
         observations = observe(design, coordinates, plan.components)
         start = rough_parabolas(design, observations)
         # On the identity link a full step cannot overshoot.

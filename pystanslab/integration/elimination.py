@@ -21,7 +21,7 @@ class Elimination:
     """Factors are numbered from 1 in the plan's order."""
 
     def __init__(self, plan: Plan, names: StanNames) -> None:
-        self.plan, self._names = plan, names
+        self.plan, self.names = plan, names
         self._factors = dict(enumerate(plan.factors, start=1))
         self._chain = {n: f for n, f in self._factors.items() if f in plan.chain}
         self._dense = {n: f for n, f in self._factors.items() if f in plan.dense}
@@ -67,14 +67,14 @@ class Elimination:
         """Defines each factor's Lambda: a root of its effects' covariance, over `unit`."""
         lines = []
         for n, factor in self._factors.items():
-            sds = ", ".join(self._names.sds[each.name] for each in factor.components)
+            sds = ", ".join(self.names.sds[each.name] for each in factor.components)
             scaled = f"[{sds}]'" + f" / {unit}" * bool(unit)
             lines.append(f"matrix[K_{n}, K_{n}] Lambda_{n} = diag_matrix({scaled});")
             for members in correlated_blocks(factor.components):
                 first = factor.components.index(members[0])
                 span = f"{first + 1} : {first + len(members)}"
                 part = f"Lambda_{n}" + f"[{span}, {span}]" * (len(members) < factor.columns)
-                lines.append(f"{part} = {part} * L_{self._names.correlations[members[0].name]};")
+                lines.append(f"{part} = {part} * L_{self.names.correlations[members[0].name]};")
         return lines
 
     def factorisation(self) -> list[str]:

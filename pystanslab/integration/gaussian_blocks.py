@@ -42,18 +42,19 @@ class GaussianBlocks(Likelihood):
     def fragments(self, rung: int) -> Fragments:
         heading = "// Likelihood, with the group effects integrated out exactly"
         density = "target += -0.5 * (N * log(2 * pi()) + squares) - log_scale - half_log_det;"
-        squares = self._squares_by_row() if self._by_row else self._squares_by_difference()
+        explained = self._elimination.explained()
+        squares = self._squares_by_row() if self._by_row else self._squares_by_difference(explained)
         return (
             Fragments(model=(heading,)) + self._factorised() + squares + Fragments(model=(density,))
         )
 
-    def _squares_by_difference(self) -> Fragments:
+    def _squares_by_difference(self, explained: str) -> Fragments:
         factor = qr_factor(self._columns * self._scales[:, None])
         comment = "QR factor of the residual at centre_mu, which keeps its sum of squares"
         data, residual = residual_of("factor", "R", factor, comment)
         size = Datum("int<lower=1>", "R", len(factor), "rows of the factor")
         whole = f"dot_self(({residual}) / {self._unit})"
-        squares = f"real squares = {whole} - {self._elimination.explained()};"
+        squares = f"real squares = {whole}\n  - {explained};"
         return Fragments(data=(size, *data.data), model=(squares,))
 
     def _squares_by_row(self) -> Fragments:
@@ -95,14 +96,14 @@ class GaussianBlocks(Likelihood):
             products[0] = replace(products[0], value=np.append(levels, others)[:, None])
             scores[: len(levels)] = basis.T @ scores[: len(levels)]
         data, score = residual_of("score", "Q", scores, "Z'W times the residual at centre_mu")
-        known = Datum(
-            "real", "log_errors", -np.log(self._scales).sum(), "of any known errors, summed"
-        )
-        model = (
-            f"real log_scale = N * log({self._unit}) + log_errors;",
-            f"vector[Q] score = ({score}) / {self._unit};",
-        )
-        return Fragments(data=(*products, *data.data, known), model=model)
+        model = (f"vector[Q] score = ({score}) / {self._unit};",)
+        return self._log_scale() + Fragments(data=(*products, *data.data), model=model)
+
+    def _log_scale(self) -> Fragments:
+        total = -np.log(self._scales).sum()
+        known = Datum("real", "log_errors", total, "of any known errors, summed")
+        model = f"real log_scale = N * log({self._unit}) + log_errors;"
+        return Fragments(data=(known,), model=(model,))
 
     @functools.cached_property
     def _rotation(self) -> tuple[Floats, Floats]:

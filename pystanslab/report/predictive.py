@@ -61,13 +61,17 @@ class PredictiveChecks:
         if good:
             return f"{good} of {count} hypotheses pass every check."
         best = min(self._predictions, key=lambda each: len(each.failed))
-        advice = (
-            "The priors are at odds with the data."
-            if self.kind == "prior"
-            else "A Bayes factor only ranks them, and a variance may be standing in for what they "
-            "lack. Consider another family, or other terms."
+        failed = "; ".join(best.failed)
+        if self.kind == "prior":
+            return (
+                f"No hypothesis's priors predict these data: the best fails on {failed}. The "
+                "priors are at odds with the data, or far too wide."
+            )
+        return (
+            f"Every hypothesis fits badly: the best fails on {failed}. A Bayes factor only ranks "
+            "them, and a variance may be standing in for what they lack. Consider another family, "
+            "or other terms."
         )
-        return f"Every hypothesis fits badly: the best fails on {'; '.join(best.failed)}. {advice}"
 
     def _sections(self) -> list[Section]:
         sections: list[Section] = [[f"{self.kind.capitalize()} predictive checks", self._verdict()]]

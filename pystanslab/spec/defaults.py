@@ -90,4 +90,6 @@ def default_coefficient_prior(
         mean = constant * np.eye(len(order))[0]
     else:
         mean = constant * np.linalg.solve(triangle, basis.T @ weights)[original]
-    return JointNormal(tuple(columns), mean, triangle[: len(columns), original] / spread)
+    # In the order that a loaded one has, since rounding depends on it.
+    root = np.ascontiguousarray(triangle[: len(columns), original] / spread)
+    return JointNormal(tuple(columns), mean, root)

@@ -15,18 +15,22 @@ if TYPE_CHECKING:
     from xarray import DataTree
 
 FORMAT, FORMAT_VERSION = "pystanslab zero test", 1
+# It follows the netCDF, where readers ignore it. HDF5 can hang on a damaged file, so it is
+# checked first.
+_SEAL, _DIGEST_BYTES = b"pystanslab sha256:", 32
 _LEAST_COMPRESSED = 10_000  # values
 
 
 def write(file: BinaryIO, tree: "DataTree", record: dict[str, Any]) -> None:
     text = json.dumps(record, default=lambda x: np.asarray(x).tolist())
     tree.attrs.update(format=FORMAT, format_version=FORMAT_VERSION, record=text)
-    tree.attrs["sha256"] = _checksum(tree)
     for variable in tree["design"].variables.values():  # mostly small whole numbers
         if variable.size > _LEAST_COMPRESSED and variable.dtype.kind == "i":
             variable.encoding.update(zlib=True, complevel=1, shuffle=True)
     # In memory, since HDF5 does not survive a full disk.
-    file.write(tree.to_netcdf(engine="h5netcdf"))
+    content = tree.to_netcdf(engine="h5netcdf")
+    file.write(content)
+    file.write(_SEAL + hashlib.sha256(content).digest())
 
 
 def read(path: str | os.PathLike[str]) -> tuple["DataTree", dict[str, Any]]:
@@ -37,6 +41,10 @@ def read(path: str | os.PathLike[str]) -> tuple["DataTree", dict[str, Any]]:
         content = as_path(path).read_bytes()
     except OSError as error:
         raise FileError(f"Cannot read {name}: {error.strerror}.") from error
+    end = -len(_SEAL) - _DIGEST_BYTES
+    is_sealed = content[end:-_DIGEST_BYTES] == _SEAL
+    if is_sealed and hashlib.sha256(memoryview(content)[:end]).digest() != content[-_DIGEST_BYTES:]:
+        raise FileError(f"{name} is damaged: its checksum does not match.")
     try:
         with xarray.open_datatree(io.BytesIO(content), engine="h5netcdf") as opened:
             tree = opened.load()
@@ -53,20 +61,7 @@ def read(path: str | os.PathLike[str]) -> tuple["DataTree", dict[str, Any]]:
             f"{name} has format version {version}, and this pystanslab reads up to "
             f"{FORMAT_VERSION}. It was saved by a newer one: upgrade pystanslab to open it."
         )
-    if version < 1 or tree.attrs.get("sha256") != _checksum(tree):
-        raise FileError(f"{name} is damaged or was edited: its checksum does not match.")
+    if not is_sealed:
+        raise FileError(f"{name} is damaged, or another program rewrote it: it has no checksum.")
     tree.set_close(None)
     return tree, json.loads(tree.attrs["record"])
-
-
-def _checksum(tree: "DataTree") -> str:
-    """Of the content, so that it survives tools that only repack a file."""
-    digest = hashlib.sha256(str(tree.attrs.get("record")).encode())
-    for node in sorted(tree.subtree, key=lambda each: each.path):
-        for name, variable in sorted(node.to_dataset(inherit=False).variables.items()):
-            digest.update(json.dumps([node.path, name, variable.dims, variable.shape]).encode())
-            if variable.dtype.kind in "biuf":
-                digest.update(np.ascontiguousarray(variable.values, dtype="<f8").ravel().data)
-            else:
-                digest.update(json.dumps([str(each) for each in variable.values.flat]).encode())
-    return digest.hexdigest()

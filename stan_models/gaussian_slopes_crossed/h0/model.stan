@@ -1,45 +1,23 @@
 // Written by pystanslab. The target integrates to the marginal likelihood.
 functions {
-  // One factor's rows of the Cholesky factor of I + Lambda' Z'WZ Lambda, for its G groups at once.
-  // Column i of `cross` is a G x W matrix, flattened: in each group, the products of the factor's
-  // column i with its own K columns, with those of the factors still to come, and with the score.
-  // U[j] comes out in the same layout, with only the factor's own columns scaled by Lambda.
-  array[] matrix eliminate(matrix cross, matrix Lambda, int G, int W, int K) {
-    matrix[G * W, K] scaled = cross * Lambda;
-    array[K] matrix[G, W] U;
-    for (j in 1 : K) {
-      matrix[G, W] row_j = append_col(to_matrix(scaled[1 : G * K, j], G, K) * Lambda,
-                                      to_matrix(scaled[G * K + 1 : G * W, j], G, W - K));
-      row_j[ : , j] += 1;
-      for (i in 1 : j - 1) {
-        row_j -= rep_matrix(U[i][ : , j], W) .* U[i];
-      }
-      U[j] = rep_matrix(inv_sqrt(row_j[ : , j]), W) .* row_j;
+  // A sparse matrix times x. Its entries are `value`, in the columns `column`, padded with zeros so
+  // that rows of like length form a rectangle: runs[b] is one's number of rows and their length.
+  // place[i] says where row i then stands, after a first place that is kept for empty rows.
+  vector times(vector value, array[] int column, array[,] int runs, array[] int place, vector x) {
+    vector[rows(value)] terms = value .* x[column];
+    vector[1 + sum(runs[ : , 1])] totals;
+    totals[1] = 0;
+    int filled = 1;
+    int used = 0;
+    for (b in 1 : size(runs)) {
+      int n = runs[b, 1];
+      int width = runs[b, 2];
+      totals[filled + 1 : filled + n]
+        = to_matrix(terms[used + 1 : used + n * width], n, width) * rep_vector(1, width);
+      filled += n;
+      used += n * width;
     }
-    return U;
-  }
-
-  // Their part of the log of that Cholesky factor's determinant.
-  real log_pivots(array[] matrix U, int K) {
-    real total = 0;
-    for (j in 1 : K) {
-      total += sum(log(U[j][ : , j]));
-    }
-    return total;
-  }
-
-  // What they take from the cross-products of the last n columns.
-  matrix taken(array[] matrix U, int W, int K, int n) {
-    matrix[n, n] total = crossprod(U[1][ : , W - n + 1 : W]);
-    for (j in 2 : K) {
-      total += crossprod(U[j][ : , W - n + 1 : W]);
-    }
-    return total;
-  }
-
-  // M times the root of one factor's covariance. M has n rows, and G columns for each of the K.
-  matrix times_root(matrix M, matrix Lambda, int n, int G, int K) {
-    return to_matrix(to_matrix(M, n * G, K) * Lambda, n, G * K);
+    return totals[place];
   }
 }
 data {
@@ -64,20 +42,28 @@ data {
   vector[K_default_sigma] default_sigma_shift;  // centres it
   real default_sigma_log_det;  // normalises it in b_sigma
   int<lower=1> N;  // rows
-  int<lower=1> Q;  // effects: by factor, column and group
-  int<lower=1> G_1;  // groups of factor 1
-  int<lower=1> K_1;  // its columns
-  int<lower=1> first_1;  // its first effect
-  int<lower=1> G_2;  // groups of factor 2
-  int<lower=1> K_2;  // its columns
-  int<lower=1> first_2;  // its first effect
-  int<lower=1> W_1;  // columns that a group of factor 1 meets, and the score
-  int<lower=1> D;  // effects in the dense block
-  matrix[G_1 * (W_1 - 1), K_1] cross_1;  // a part of Z'WZ
-  matrix[D, D] cross_dense;  // a part of Z'WZ
-  vector[Q] score_y;  // Z'W times the residual at centre_mu
-  matrix[Q, K_mu] score_W;  // the same of X * basis_mu
   real log_errors;  // of any known errors, summed
+  int<lower=1> S;  // sizes of the largest factor's groups
+  vector[S] group_size;  // their sums of weighted squares
+  vector[S] members;  // groups of each size
+  int<lower=1> D;  // effects of the other factors
+  array[D] int owner;  // component
+  vector[D * (S + 1)] score_y;  // their scores, and each size's part
+  matrix[D * (S + 1), K_mu] score_W;  // the same of X * basis_mu
+  int<lower=1> E;  // entries of their block, on or below the diagonal
+  array[E] int entry_row;  // of each
+  array[E] int entry_column;  // of each
+  vector[E] on_diagonal;  // 1 or 0
+  array[D * D] int entry_at;  // each place's entry, after a first of 0
+  array[3] int products_size;  // products is Z'WZ, and each size's part
+  vector[products_size[1]] products_value;  // see times()
+  array[products_size[1]] int products_column;  // of each
+  array[products_size[2], 2] int products_runs;  // rectangles of rows
+  array[products_size[3]] int products_place;  // of each row
+  int<lower=1> F;  // rows that stand for the largest factor
+  array[F] int stratum;  // the size that each stands for
+  vector[F] own_y;  // QR factors of its scores
+  matrix[F, K_mu] own_W;  // the same of X * basis_mu
   int<lower=1> R;  // rows of the factor
   vector[R] factor_y;  // QR factor of the residual at centre_mu, which keeps its sum of squares
   matrix[R, K_mu] factor_W;  // the same of X * basis_mu
@@ -113,22 +99,19 @@ model {
   target += log_x_tau_2;  // Jacobian
   // Likelihood, with the group effects integrated out exactly
   real log_scale = N * log(sigma) + log_errors;
-  vector[Q] score = (score_y - score_W * z_mu) / sigma;
-  matrix[K_1, K_1] Lambda_1 = diag_matrix([tau_1]' / sigma);
-  matrix[K_2, K_2] Lambda_2 = diag_matrix([tau_2]' / sigma);
-  matrix[G_1 * W_1, K_1] left_1
-    = append_row(cross_1, to_matrix(segment(score, first_1, G_1 * K_1), G_1, K_1));
-  array[K_1] matrix[G_1, W_1] U_1 = eliminate(left_1, Lambda_1, G_1, W_1, K_1);
-  real half_log_det = log_pivots(U_1, K_1);
-  // The crossed factors, with the score as a last row.
-  matrix[D + 1, D + 1] gone = taken(U_1, W_1, K_1, D + 1);
-  matrix[D + 1, D] rest = append_row(cross_dense, tail(score, D)') - gone[ : , 1 : D];
-  matrix[D + 1, D] half_scaled = times_root(rest, Lambda_2, D + 1, G_2, K_2);
-  matrix[D, D] turned = half_scaled[1 : D]';
-  matrix[D, D] scaled = times_root(turned, Lambda_2, D, G_2, K_2);
-  matrix[D, D] L = cholesky_decompose(add_diag(0.5 * (scaled + scaled'), 1));
-  vector[D] reduced = mdivide_left_tri_low(L, half_scaled[D + 1]');
-  half_log_det += sum(log(diagonal(L)));
-  real squares = dot_self((factor_y - factor_W * z_mu) / sigma) - (gone[D + 1, D + 1] + dot_self(reduced));
-  target += -0.5 * (N * log(2 * pi()) + squares) - log_scale - half_log_det;
+  vector[S] inflation = 1 + group_size * square(tau_1 / sigma);
+  vector[S] shrinkage = square(tau_1 / sigma) ./ inflation;
+  vector[S + 1] part = append_row(1, shrinkage);
+  vector[1] ratios = [tau_2]' / sigma;
+  vector[D] ratio = ratios[owner];
+  vector[E] entry = on_diagonal + ratio[entry_row] .* ratio[entry_column]
+    .* times(products_value, products_column, products_runs, products_place, part);
+  vector[E + 1] padded = append_row(0, entry);
+  matrix[D, D] L = cholesky_decompose(to_matrix(padded[entry_at], D, D));
+  vector[D] score = to_matrix(score_y - score_W * z_mu, D, S + 1) * part / sigma;
+  vector[D] reduced = mdivide_left_tri_low(L, ratio .* score);
+  real squares = dot_self((factor_y - factor_W * z_mu) / sigma)
+    - dot_self(reduced) - dot_product(shrinkage[stratum], square((own_y - own_W * z_mu) / sigma));
+  target += -0.5 * (N * log(2 * pi()) + squares + dot_product(members, log(inflation)))
+            - log_scale - sum(log(diagonal(L)));
 }

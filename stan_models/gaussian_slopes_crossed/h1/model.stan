@@ -99,11 +99,11 @@ data {
   int<lower=1> first_2;  // its first effect
   int<lower=1> W_1;  // columns that a group of factor 1 meets, and the score
   int<lower=1> D;  // effects in the dense block
+  real log_errors;  // of any known errors, summed
   matrix[G_1 * (W_1 - 1), K_1] cross_1;  // a part of Z'WZ
   matrix[D, D] cross_dense;  // a part of Z'WZ
   vector[Q] score_y;  // Z'W times the residual at centre_mu
   matrix[Q, K_mu] score_W;  // the same of X * basis_mu
-  real log_errors;  // of any known errors, summed
   int<lower=1> R;  // rows of the factor
   vector[R] factor_y;  // QR factor of the residual at centre_mu, which keeps its sum of squares
   matrix[R, K_mu] factor_W;  // the same of X * basis_mu
@@ -169,6 +169,7 @@ model {
   matrix[D, D] L = cholesky_decompose(add_diag(0.5 * (scaled + scaled'), 1));
   vector[D] reduced = mdivide_left_tri_low(L, half_scaled[D + 1]');
   half_log_det += sum(log(diagonal(L)));
-  real squares = dot_self((factor_y - factor_W * z_mu) / sigma) - (gone[D + 1, D + 1] + dot_self(reduced));
+  real squares = dot_self((factor_y - factor_W * z_mu) / sigma)
+    - (gone[D + 1, D + 1] + dot_self(reduced));
   target += -0.5 * (N * log(2 * pi()) + squares) - log_scale - half_log_det;
 }
