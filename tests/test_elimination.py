@@ -58,7 +58,7 @@ def test_gaussian_equals_a_dense_normal(seed):
 
 @pytest.mark.parametrize("seed", range(8))
 def test_pooled_crossed_factors_equal_a_dense_normal(seed, monkeypatch):
-    monkeypatch.setattr(GaussianCrossed, "cost", lambda self, rung: 0)
+    monkeypatch.setattr(GaussianCrossed, "is_worthwhile", True)
     data, rng = design_data(seed, rows=150), np.random.default_rng(seed)
     lead, se = ("z", "1")[seed % 2], ("z", None)[seed // 2 % 2]
     model = psl.Model(f"y ~ x + (0 + {lead} | c) + (1 + x || i) + (1 | j)", data, se=se)

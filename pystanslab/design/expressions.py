@@ -3,10 +3,10 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from formulaic.transforms import TRANSFORMS
 
 from pystanslab.arrays import Floats
 from pystanslab.design.frame import Frame
@@ -19,8 +19,7 @@ def _log(x: Floats, base: float = math.e) -> Floats:
     return np.log(x) / np.log(base)
 
 
-FUNCTIONS = {
-    "factor": TRANSFORMS["C"],
+_FUNCTIONS = {
     "log": _log,
     "log1p": np.log1p,
     "sqrt": np.sqrt,
@@ -39,6 +38,12 @@ FUNCTIONS = {
 }
 
 
+def functions() -> dict[str, Any]:
+    from formulaic.transforms import TRANSFORMS  # slow to import
+
+    return TRANSFORMS | {"factor": TRANSFORMS["C"]} | _FUNCTIONS
+
+
 @contextmanager
 def evaluating(text: str, variables: Variables) -> Iterator[None]:
     """The user's code may fail in any way; report it under their own names."""
@@ -50,14 +55,14 @@ def evaluating(text: str, variables: Variables) -> Iterator[None]:
     except Exception as error:
         cause = variables.restore(str(error).partition("\n")[0])
         if "is not defined" in cause or isinstance(error, SyntaxError):
-            functions = sorted(name for name, f in (TRANSFORMS | FUNCTIONS).items() if callable(f))
-            cause += f" Code in a formula is Python, with NumPy as np and: {', '.join(functions)}."
+            known = sorted(name for name, f in functions().items() if callable(f))
+            cause += f" Code in a formula is Python, with NumPy as np and: {', '.join(known)}."
         raise FormulaError(f"Cannot evaluate {text!r}: {cause}") from error
 
 
 def evaluate(expression: Expression, frame: Frame, variables: Variables) -> pd.Series:
     with evaluating(expression.text, variables):
-        names = {**TRANSFORMS, **FUNCTIONS, **dict(frame.values.items())}
+        names = functions() | dict(frame.values.items())
         value = eval(expression.code, names)
         return pd.Series(getattr(value, "__wrapped__", value), index=frame.values.index)
 

@@ -3,24 +3,26 @@
 import math
 import warnings
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-import formulaic
 import numpy as np
 import pandas as pd
-from formulaic.errors import DataMismatchWarning
 
 from pystanslab.arrays import Floats, qr_factor, residuals
 from pystanslab.design.expressions import (
-    FUNCTIONS,
     as_numbers,
     evaluate,
     evaluating,
+    functions,
     require_finite,
 )
 from pystanslab.design.frame import Frame
 from pystanslab.errors import DataError, listing
 from pystanslab.formula.parse import LinearFormula
 from pystanslab.formula.variables import Variables
+
+if TYPE_CHECKING:
+    import formulaic
 
 MAX_COEFFICIENTS = 500
 INTERCEPT = "Intercept"
@@ -33,7 +35,7 @@ class Fixed:
     offset: Floats
     names: tuple[str, ...]
     terms: dict[str, tuple[int, ...]]  # the columns of each term
-    encoding: formulaic.ModelSpec | None  # builds the same columns from new data; never saved
+    encoding: "formulaic.ModelSpec | None"  # builds the same columns from new data; never saved
 
     @property
     def is_constant(self) -> bool:
@@ -47,6 +49,8 @@ def build_fixed(part: LinearFormula, frame: Frame, variables: Variables, trials:
 
 
 def build_columns(part: LinearFormula, frame: Frame, variables: Variables, limit: int) -> Fixed:
+    import formulaic  # slow to import
+
     with evaluating(part.text, variables):
         terms = formulaic.Formula(part.fixed)
     _require_modest_size(terms, frame, part.text, limit)
@@ -60,16 +64,19 @@ def build_columns(part: LinearFormula, frame: Frame, variables: Variables, limit
 
 
 def encode(
-    terms: formulaic.Formula | formulaic.ModelSpec,
+    terms: "formulaic.Formula | formulaic.ModelSpec",
     part: LinearFormula,
     frame: Frame,
     variables: Variables,
 ) -> Fixed:
+    import formulaic
+    from formulaic.errors import DataMismatchWarning
+
     with evaluating(part.text, variables), warnings.catch_warnings():
         # formulaic would code an unknown level as the reference level.
         warnings.simplefilter("error", DataMismatchWarning)
         built = formulaic.model_matrix(
-            terms, frame.values, context=FUNCTIONS, na_action="ignore", output="numpy"
+            terms, frame.values, context=functions(), na_action="ignore", output="numpy"
         )
         matrix = np.ascontiguousarray(built, dtype=float).reshape(len(frame.rows), built.shape[1])
     encoding = built.model_spec
@@ -86,7 +93,7 @@ def encode(
     return Fixed(matrix, offset, names, columns, encoding)
 
 
-def _require_modest_size(terms: formulaic.Formula, frame: Frame, text: str, limit: int) -> None:
+def _require_modest_size(terms: "formulaic.Formula", frame: Frame, text: str, limit: int) -> None:
     """Refuse before the matrix is allocated, from a lower bound on its width."""
     contrasts = {
         alias: max(len(column.cat.categories) - 1, 1)
@@ -107,7 +114,7 @@ def _require_modest_size(terms: formulaic.Formula, frame: Frame, text: str, limi
 
 
 def _require_plain_booleans(
-    terms: formulaic.Formula, fixed: Fixed, frame: Frame, variables: Variables
+    terms: "formulaic.Formula", fixed: Fixed, frame: Frame, variables: Variables
 ) -> None:
     """R codes True/False as a factor and pandas as a number. They agree if the margin is there."""
     present = {frozenset(factor.expr for factor in term.factors) - {"1"} for term in terms}

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy import optimize
+import scipy  # which imports its optimisers on first use
 
 from pystanslab.arrays import Bools, Floats
 from pystanslab.design.build import Design
@@ -68,7 +68,7 @@ def _rising_direction(constraints: Floats) -> Floats | None:
     """
     gain, held = constraints.mean(axis=0), np.zeros(len(constraints), dtype=bool)
     while True:
-        solved = optimize.linprog(
+        solved = scipy.optimize.linprog(
             -gain,
             A_ub=-constraints[held],
             b_ub=np.zeros(held.sum()),

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import optimize, special
+from scipy import special
 
 from pystanslab.arrays import Bools, Floats
 
@@ -69,6 +69,8 @@ def fit_map(points: Floats, weights: Floats, active: Bools, bent: Sequence[int])
 
 
 def _fit_bend(quantiles: Floats) -> Floats:
+    from scipy import optimize  # slow to import
+
     # log Φ levels off, so the slope alone must reach the upper tail.
     least_slope = max(0.85 * (quantiles[-1] - quantiles[-5]) / (_SCORES[-1] - _SCORES[-5]), 1e-12)
     columns = np.column_stack([np.ones(len(_SCORES)), _SCORES, special.log_ndtr(_SCORES)])
