@@ -1,42 +1,46 @@
-"""Time each public call in a warm process, on simulated data of two or three sizes.
+"""Time each public call, and the largest cases with their memory, and print the tables.
 
-Prints the table in this folder's README. Takes a few minutes.
+python benchmarks/timings.py [calls] [cmdstan] [scale]
 """
 
+import resource
+import sys
+import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
 
-import numpy as np
-import pandas as pd
-from scipy import special
+from cases import public, simulate
+from peers import heading, show
 
 import pystanslab as psl
 
+CALLS = (
+    "Model",
+    "test_zero",
+    "indicator",
+    "idata",
+    "sensitivity",
+    "save",
+    "sample",
+    "fit",
+    "predict",
+)
 GROUP_SIZE = 10
-SIZES = {
-    "gaussian": (200, 100_000, 1_000_000),
-    "poisson": (2_000, 20_000),
-    "binomial": (200, 2_000),
-}
-MOST_ROWS_FOR_DRAWS = 100_000
-MOST_ROWS_FOR_INDICATOR = 2_000
-DESIGNS = ("(1 + x | g)", "(1 | g) + (1 | item)")
-DESIGN_SIZES = {"gaussian": (2_000, 20_000), "binomial": (200, 2_000)}
+DESIGNS = (
+    ("gaussian", "(1 | g)", 2000),
+    ("gaussian", "(1 + x | g)", 2000),
+    ("gaussian", "(1 | g) + (1 | item)", 2000),
+    ("poisson", "(1 | g)", 1000),
+    ("binomial", "(1 | g)", 200),
+    ("binomial", "(1 + x | g)", 200),
+    ("binomial", "(1 | g) + (1 | item)", 200),
+)
 
 
-def simulate(family: str, rows: int) -> pd.DataFrame:
-    rng = np.random.default_rng(rows)
-    group, x = np.arange(rows) // GROUP_SIZE, rng.normal(size=rows)
-    eta = 0.2 + 0.4 * x + 0.3 * rng.normal(size=rows // GROUP_SIZE)[group]
-    responses = {
-        "gaussian": rng.normal(eta),
-        "poisson": rng.poisson(np.exp(eta)),
-        "binomial": rng.binomial(1, special.expit(eta)),
-    }
-    return pd.DataFrame({"y": responses[family], "x": x, "g": group, "item": np.arange(rows) % 23})
-
-
-def time_calls(family: str, rows: int, random: str = "(1 | g)") -> dict[str, float]:
-    data, seconds = simulate(family, rows), {}
+def time_calls(family: str, random: str, rows: int, engine: str) -> dict[str, float]:
+    data, seconds = simulate(family, rows // GROUP_SIZE, GROUP_SIZE), {}
 
     def timed(name, call):
         start = time.perf_counter()
@@ -44,39 +48,61 @@ def time_calls(family: str, rows: int, random: str = "(1 | g)") -> dict[str, flo
         seconds[name] = time.perf_counter() - start
         return value
 
+    options = {"seed": 1, "engine": engine, "progress": False}
     model = timed("Model", lambda: psl.Model(f"y ~ x + {random}", data, family=family))
-    result = timed("test_zero", lambda: model.test_zero(seed=1, progress=False))
+    result = timed("test_zero", lambda: model.test_zero(**options))
     assert result.reliable
-    if rows <= MOST_ROWS_FOR_INDICATOR:
-        timed("indicator", lambda: model.test_zero(method="indicator", seed=1, progress=False))
-    if rows <= MOST_ROWS_FOR_DRAWS:
-        timed("idata", lambda: result.idata)
-        timed("sample", lambda: model.sample(seed=1, progress=False))
-    fit = timed("fit", lambda: model.fit(engine="embedded", progress=False))
+    timed("indicator", lambda: model.test_zero(method="indicator", **options))
+    timed("idata", lambda: result.idata)
+    timed("sensitivity", result.sensitivity)
+    with tempfile.TemporaryDirectory() as folder:
+        timed("save", lambda: result.save(Path(folder) / "result.nc"))
+    timed("sample", lambda: model.sample(**options))
+    fit = timed("fit", lambda: model.fit(engine=engine, progress=False))
     timed("predict", lambda: fit.predict(data))
     return seconds
 
 
-def report(family: str, sizes: tuple[int, ...], random: str, calls: list[str]) -> None:
-    runs = [time_calls(family, rows, random) for rows in sizes]
-    term = random.replace("|", "\\|")
-    for rows, run in zip(sizes, runs, strict=True):
-        cells = (f"{run[call]:.2f}" if call in run else "" for call in calls)
-        print(f"| {family} | `{term}` | {rows:,} |", " | ".join(cells), "|")
-    ratios = (f"×{runs[-1][c] / runs[-2][c]:.1f}" if c in runs[-1] else "" for c in calls)
-    print("| | | ten times the rows |", " | ".join(ratios), "|", flush=True)
+def calls(engine: str = "embedded", designs: tuple = DESIGNS) -> None:
+    heading("Family", "Random terms", "Rows", *(f"`{call}`" for call in CALLS))
+    for family, random, rows in designs:
+        time_calls(family, random, 200, engine)  # imports, translates and compiles
+        small, large = (time_calls(family, random, each, engine) for each in (rows, 10 * rows))
+        term = random.replace("|", "\\|")
+        show(family, f"`{term}`", f"{rows:,}", *(f"{small[call]:.2f}" for call in CALLS))
+        show("", "", "×10", *(f"×{large[call] / small[call]:.1f}" for call in CALLS))
 
 
-def main() -> None:
-    calls = list(time_calls("gaussian", 200))  # also warms the process
-    print("| Family | Random terms | Rows |", " | ".join(f"`{call}`" for call in calls), "|")
-    print("|---" * (len(calls) + 3) + "|")
-    for family, sizes in SIZES.items():
-        report(family, sizes, "(1 | g)", calls)
-    for random in DESIGNS:
-        for family, sizes in DESIGN_SIZES.items():
-            report(family, sizes, random, calls)
+def large_case(family: str, groups: int) -> tuple[float, float, float]:
+    if groups:
+        data, formula, options = simulate(family, groups, GROUP_SIZE), "y ~ x + (1 | g)", {}
+        priors = []
+    else:
+        data, formula = public("InstEval"), "y ~ service + (1 | s) + (1 | d) + (1 | dept)"
+        priors, options = (
+            [psl.sd_prior(psl.SpikeSlab(psl.HalfNormal(0.25)), "dept")],
+            {"target_mcse": 0.05},
+        )
+    start = time.perf_counter()
+    result = psl.Model(formula, data, family=family, priors=priors).test_zero(
+        seed=1, progress=False, **options
+    )
+    assert result.reliable
+    gigabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    return result.summary()["log_bf10_mcse"].item(), time.perf_counter() - start, gigabytes
 
+
+def scale() -> None:
+    heading("Case", "Stated error", "Seconds", "Peak GB")
+    sizes = [("gaussian", 10_000), ("gaussian", 100_000), ("binomial", 1000), ("binomial", 10_000)]
+    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
+        for family, groups in [*sizes, ("gaussian", 0)]:
+            name = f"{family}, {groups * GROUP_SIZE:,} rows" if groups else "`insteval`"
+            show(name, *pool.submit(large_case, family, groups).result())
+
+
+PARTS = {"calls": calls, "cmdstan": lambda: calls("cmdstan", DESIGNS[:1]), "scale": scale}
 
 if __name__ == "__main__":
-    main()
+    for part in sys.argv[1:] or PARTS:
+        PARTS[part]()

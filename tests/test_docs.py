@@ -18,6 +18,7 @@ PAGES = [
     ("name", "expected"),
     [
         ("quickstart", r"H0: variance = 0 .* 0\.0(8[6-9]|9[0-3])\d \(error"),
+        ("report", r"reweighted(.|\n)*pass every check(.|\n)*Wrote report.html"),
         ("growth", r"SD of 1\|site +0\.8015"),
         ("meta_analysis", r"Intercept +0\.500 +0\.(38|39|40)(.|\n)*given nonzero"),
         ("heritability", r"given positive +0\.[345]"),
@@ -25,7 +26,8 @@ PAGES = [
         ("separation", r"no finite optimum(.|\n)*MAP fit"),
     ],
 )
-def test_example(name, expected, capsys):
+def test_example(name, expected, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     runpy.run_path(ROOT / "examples" / f"{name}.py")
     assert re.search(expected, capsys.readouterr().out)
 
