@@ -70,6 +70,10 @@ def test_missing_groups_are_refused_or_dropped_for_every_hypothesis():
         (DATA.assign(x=DATA.x.astype(str).str.replace(".", ",")), r"'x' is text.*\d,\d"),
         (with_value("f", " "), "missing: 'f'"),
         (with_value("f", "A"), "differ only in case or spaces.*'A'"),
+        *[
+            (with_value("f", x), "differ only in")
+            for x in ("a.", "ａ", "**a**", "<b>a</b>", "\x1b[1ma")
+        ],
         (with_value("g", "?"), r"look like missing values: '\?'"),
         (with_value("g", "#DIV/0!"), "look like missing values"),
         (with_value("g", "Total"), "row of totals"),

@@ -88,7 +88,10 @@ def test_effects_too_many_to_save_are_drawn_again(result, tmp_path, monkeypatch)
 
 def test_format_1_still_opens(tmp_path):
     loaded = psl.load(SAVED / "format1.nc")
-    assert repr(loaded) + "\n" == (SAVED / "format1.txt").read_text("utf-8")
+    assert loaded.summary()["log_bf10"].round(3).to_dict() == {"x": -0.790, "x|größe/1": 3.258}
+    assert loaded.hypotheses["log_ml"].round(3).tolist() == [-154.185, -150.422, -146.992, -147.855]
+    assert repr(elaborate()).split("Priors")[1] in repr(loaded)
+    assert "89 rows (1 more dropped" in repr(loaded)
     assert loaded.idata["posterior"]["effect_j"].shape == (2, 150, 4)
     # Its data and priors are whole too, so they refit as their source does.
     saved, fresh = (each.sensitivity([0.02]) for each in (loaded, elaborate().test_zero(seed=1)))

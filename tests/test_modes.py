@@ -94,3 +94,29 @@ def test_a_mode_with_some_slopes_taken_within_groups_and_others_between():
     model = psl.Model("y ~ x * v + z * v + (1 + v || a) + (1 + v || b)", data)
     assert model.fit().loglik == pytest.approx(-194.27, abs=0.01)
     assert model.sample(seed=1, group_effects=False).attrs["reliable"]
+
+
+@pytest.mark.parametrize(
+    ("prior", "law"),
+    [(psl.HalfCauchy(1), stats.halfcauchy()), (psl.Gamma(0.1, 0.1), stats.gamma(0.1, 0, 10))],
+)
+def test_a_well_determined_sd_that_another_can_replace(prior, law):
+    """The groups b are those of a, but for two that are split."""
+    rng, a = np.random.default_rng(2), np.repeat(range(40), 2)
+    b = 2 * a + (a < 2) * (np.arange(80) % 2)
+    y = 2 * rng.normal(size=40)[a] + rng.normal(size=80)
+    data, priors = (
+        {"y": y, "a": a, "b": b, "se": np.ones(80)},
+        [psl.sd_prior(prior, x) for x in "ab"],
+    )
+    model = psl.Model("y ~ 0 + (1 | a) + (1 | b)", data, se="se", priors=priors)
+    sums, differences = (y[::2] + y[1::2]) / 2**0.5, (y[::2] - y[1::2]) / 2**0.5
+    edges = np.r_[0, np.geomspace(0.01, 30, 300)]
+    squares, masses = ((edges[1:] + edges[:-1]) / 2) ** 2, np.diff(law.cdf(edges))
+    of_a, of_b, split = squares[:, None, None], squares[:, None], np.arange(40) < 2
+    logs = stats.norm.logpdf(sums, 0, np.sqrt(1 + 2 * of_a + (2 - split) * of_b))
+    logs += stats.norm.logpdf(differences, 0, np.sqrt(1 + split * of_b))
+    exact = special.logsumexp(logs.sum(axis=2), b=np.outer(masses, masses))
+    for seed in range(3):
+        both = model.test_zero(seed=seed).hypotheses.iloc[-1]
+        assert abs(both.log_ml - exact) < 4 * both.log_ml_mcse

@@ -17,6 +17,10 @@ from pystanslab.errors import DataError, listing, warn
 _PLACEHOLDER = re.compile(r"NA|na|(?i:n/a|n\.a\.|nan|#n/a|#[a-z/0]+[!?])|\.|--?|\?")
 _SUMMARY_ROW = re.compile(r"(?i)(grand |sub)?(totals?|sum|mean|average):?")
 _PLAIN_NUMBER = re.compile(r"-?\d+(\.\d*)?")
+# Terminal colours, control characters, HTML tags, Markdown's bold and code, a closing full stop.
+_DRESSING = re.compile(
+    r"\x1b\[[\d;]*m|[\x00-\x08]|</?[a-zA-Z]+>|^(\*\*|`)(?=.)|(\*\*|`|(?<=\w)\.)$"
+)
 _INVISIBLE = re.compile("[\u200b\u2060\ufeff]")
 
 
@@ -89,17 +93,21 @@ def _natural_order(label: Hashable) -> tuple[bool, object, str]:
     return isinstance(key, str), key, str(label)
 
 
+def _undressed(label: str) -> str:
+    return _DRESSING.sub("", unicodedata.normalize("NFKC", label))
+
+
 def _check_spellings(
     column: Hashable, values: Sequence[Hashable], labels: Sequence[str], rows: Ints, declared: bool
 ) -> None:
     spellings: dict[Decimal | str, dict[Hashable, str]] = defaultdict(dict)
     for value, label in zip(values, labels, strict=True):
-        spellings[likeness(label)][value] = label
+        spellings[likeness(_undressed(label))][value] = label
     alike = [group for group in spellings.values() if len(group) > 1]
     if merged := [value for group in alike if len(set(group.values())) == 1 for value in group]:
         warn(f"Column {column!r}: ignoring outer spaces and types joins {listing(merged)}.")
     doubts: dict[str, Sequence[Hashable]] = {
-        "differ only in case or spaces, or in how a number is written": [
+        "differ only in case or spaces, markup, a full stop, or how a number is written": [
             value for group in alike if len(set(group.values())) > 1 for value in group
         ],
         "look like missing values": [

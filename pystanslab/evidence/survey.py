@@ -56,8 +56,7 @@ def survey(target: ValueAndGradient, found: Sequence[Peak], log_axes: Sequence[i
         if peak.value < max(heights, default=-math.inf) + _COVERED:
             continue
         tails = _long_tails(target, peak, log_axes)
-        axes = [*(axis for axis in log_axes if not _is_near_normal(target, peak, axis)), *tails]
-        walks = {axis: walk for axis in axes if (walk := _walk(target, peak, axis, log_axes))}
+        walks = _walks(target, peak, log_axes, tails)
         region, log_mass = _region(peak, walks, log_axes)
         products.append(_product(peak, walks, log_axes))
         regions.append(region)
@@ -72,8 +71,31 @@ def survey(target: ValueAndGradient, found: Sequence[Peak], log_axes: Sequence[i
     )
 
 
+def _walks(
+    target: ValueAndGradient, peak: Peak, log_axes: Sequence[int], tails: list[int]
+) -> dict[int, _Walk]:
+    """A well-determined scale needs none, unless another walk shows that it can be replaced."""
+    spared = [axis for axis in log_axes if _is_near_normal(target, peak, axis)]
+    axes = [axis for axis in [*log_axes, *tails] if axis not in spared]
+    walks: dict[int, _Walk] = {}
+    while axes:
+        walks |= {axis: walk for axis in axes if (walk := _walk(target, peak, axis, log_axes))}
+        axes = [x for x in spared if any(_is_moved(peak, x, ridge) for ridge, _ in walks.values())]
+        spared = [axis for axis in spared if axis not in axes]
+    return walks
+
+
+def _is_moved(peak: Peak, axis: int, ridge: Mixture) -> bool:
+    sd = np.linalg.norm(peak.root[axis])
+    shifts, spreads = (
+        ridge.means[:, axis] - peak.point[axis],
+        np.linalg.norm(ridge.roots[:, axis], axis=1),
+    )
+    return bool(np.abs(shifts).max() > 2.5 * sd or spreads.max() > 1.5 * sd)
+
+
 def _is_near_normal(target: ValueAndGradient, peak: Peak, axis: int) -> bool:
-    """A well-determined scale needs no walk. One with a shelf towards zero falls too slowly."""
+    """A scale with a shelf towards zero falls too slowly to pass."""
     sd = float(np.linalg.norm(peak.root[axis]))
     return sd < _WELL_DETERMINED and _least_fall(target, peak, axis) > _NORMAL_TAIL
 

@@ -125,6 +125,6 @@ def find_column(name: str, columns: Sequence[str]) -> str | None:
 def _reading_hint(columns: Sequence[str]) -> str:
     if len(columns) <= 2 and any(mark in "".join(columns) for mark in ";\t|,"):
         return " The file seems to use another separator: pass sep= to pandas.read_csv."
-    if sum(column.startswith("Unnamed: ") for column in columns) >= max(len(columns) - 1, 1):
+    if sum(column.startswith("Unnamed: ") for column in columns) >= len(columns) - 1:
         return " The header seems not to be on the first line: pass skiprows= to pandas.read_csv."
     return ""

@@ -19,7 +19,6 @@ from pystanslab.inference.findings import Combination, Draws, Findings, Selectio
 from pystanslab.inference.parallel import count_workers, worker_map
 from pystanslab.inference.posterior import Job, Posterior, run_deferred, sample_posterior
 from pystanslab.inference.settings import Settings
-from pystanslab.inference.shortcut import efficiency_needed
 from pystanslab.inference.targets import Target, build_targets
 from pystanslab.progress import Progress
 from pystanslab.spec.hypotheses import Hypothesis, by_hypothesis
@@ -164,13 +163,12 @@ def compare(
     workers = count_workers(targets, settings.cores)
     # A stream for each submodel, so that no result depends on the order of the work.
     streams = np.random.default_rng(settings.seed).spawn(len(targets))
-    efficiency = efficiency_needed(settings)
     waiting = sorted(_BYTES_A_PROGRAM + each.likelihood.memory(0) for each in targets)[:-workers]
     is_crowded = sum(waiting) > _MOST_WAITING_BYTES
 
     def prepare(target: Target, rng: np.random.Generator) -> Exploration | None:
         progress.stage(f"exploring the model {target.submodel}")
-        explored = explore(target, settings, rng, progress, efficiency)
+        explored = explore(target, settings, rng, progress)
         if explored and is_crowded:  # keeps memory flat, however many there are
             explored.ladder.release()
         return explored

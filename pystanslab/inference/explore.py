@@ -50,18 +50,14 @@ class Exploration(Sketch):
 
 
 def explore(
-    target: Target,
-    settings: Settings,
-    rng: np.random.Generator,
-    progress: Progress,
-    efficiency: float = GOOD_EFFICIENCY,
+    target: Target, settings: Settings, rng: np.random.Generator, progress: Progress
 ) -> Exploration | None:
     """None if there are no parameters."""
     if not target.transform.dimension:
         return None
     ladder = Ladder(target, progress)
     if not isinstance(target.likelihood, Laplace):
-        return explore_ladder(ladder, 0, settings.integration_tolerance, rng, efficiency)
+        return explore_ladder(ladder, 0, settings.integration_tolerance, rng)
     guide = explore_ladder(ladder, 0, GUIDE_TOLERANCE, rng, efficiency=0)
     draws = guide.pilot.resample(1000, rng).points
     tuned = exact_target(
@@ -72,7 +68,7 @@ def explore(
         ladder.marginal(0).values,
         guide.proposal,
         rng,
-        enough=efficiency * math.exp(-tuned.noise_variance),
+        enough=GOOD_EFFICIENCY * math.exp(-tuned.noise_variance),
     )
     rivals = has_rival_modes(target, guide.rung, draws[:100], progress)
     return replace(

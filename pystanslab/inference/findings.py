@@ -44,6 +44,10 @@ class Conclusions:
     combinations: list[Combination]
     checks: dict[str, dict[str, Any]]
 
+    @property
+    def samplers(self) -> set[str]:
+        return {row["sampler"] for row in self.checks.values()} - {"none"}
+
 
 @dataclass(frozen=True)
 class Draws:

@@ -118,9 +118,9 @@ def _explored(job: Job, explored: Exploration) -> Posterior:
 
 
 def _without_chains(job: Job, explored: Exploration) -> Posterior | None:
-    budget, efficiency = job.settings.chains * job.settings.max_draws, explored.pilot.efficiency
+    budget = job.settings.chains * job.settings.max_draws
     density, rng = job.ladder.marginal(explored.rung), job.rng
-    found = weigh_evenly(density, explored.proposal, efficiency, job.wanted_error, budget, rng)
+    found = weigh_evenly(density, explored, job.wanted_error, budget, rng)
     if found is None:
         return None
     drawn, evidence, diagnostics = found

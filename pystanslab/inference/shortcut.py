@@ -5,42 +5,43 @@ import math
 import numpy as np
 
 from pystanslab.evidence import mixing, quasi
-from pystanslab.evidence.importance import GOOD_EFFICIENCY, Weighted, weigh
+from pystanslab.evidence.importance import Weighted, weigh
 from pystanslab.evidence.odds import Estimate
-from pystanslab.evidence.proposal import CHOICES, Proposal
+from pystanslab.evidence.proposal import CHOICES
 from pystanslab.inference.diagnostics import MAX_NON_FINITE, Diagnostics, is_harmless
+from pystanslab.inference.explore import Sketch
 from pystanslab.inference.marginal import Marginal
-from pystanslab.inference.settings import Settings
 
-_LEAST_EFFICIENCY = 0.1
-_LEAST_DRAWS, _LEAST_EFFECTIVE = 256, 150
+_LEAST_EFFICIENCY = 0.25
+_LEAST_DRAWS, _LEAST_IF_AWKWARD = 230, 2000
 _DRAWS_TIMES_ERROR = 2.5  # so that a region with mass near the error is unlikely to go unseen
 _FINITE_VARIANCE_K = 0.5
 _PATIENCE = 2000  # draws after which heavy-tailed weights are given up
 _LEAST_VARIANCE_SHARE = 0.2
-_WORTH_A_REFIT = 1500  # draws
 
 
-def efficiency_needed(settings: Settings) -> float:
-    """Above this, to improve a proposal costs more than it saves."""
-    if settings.target_mcse is None or not settings.can_defer_chains:
-        return GOOD_EFFICIENCY
-    return min(max(1 / (1 + _WORTH_A_REFIT * settings.target_mcse**2 / 2), 0.4), GOOD_EFFICIENCY)
+def _draws_to_trust(efficiency: float) -> float:
+    """A short run from a poor proposal passes just when it has missed the large weights."""
+    return _LEAST_DRAWS / efficiency**3
 
 
 def weigh_evenly(
     density: Marginal,
-    proposal: Proposal,
-    efficiency: float,
+    sketch: Sketch,
     wanted_error: float,
     budget: int,
     rng: np.random.Generator,
 ) -> tuple[Weighted, Estimate, Diagnostics] | None:
     """None if only chains and a full bridge can be trusted."""
+    proposal, efficiency = sketch.proposal, sketch.pilot.efficiency
     source, drawn = quasi.EvenPoints(proposal.dimension + CHOICES, rng), None
     # Even points do nothing for the noise of sampled effects.
     least_share = 1.0 if density.noise_size else _LEAST_VARIANCE_SHARE
-    wanted = max(_LEAST_DRAWS, _DRAWS_TIMES_ERROR / wanted_error)
+    wanted = max(
+        _draws_to_trust(efficiency),
+        _DRAWS_TIMES_ERROR / wanted_error,
+        _LEAST_IF_AWKWARD * sketch.is_awkward,
+    )
     while efficiency >= _LEAST_EFFICIENCY:
         count = quasi.whole_blocks(min(wanted, budget))
         points = proposal.at(source.take(count - (len(drawn.points) if drawn else 0)))
@@ -51,10 +52,12 @@ def weigh_evenly(
         if non_finite > MAX_NON_FINITE * count:
             return None
         k = math.nan if is_harmless(largest, count) else mixing.pareto_k(drawn.log_ratios)
-        if k > _FINITE_VARIANCE_K or count * efficiency < _LEAST_EFFECTIVE:
-            if count >= min(_PATIENCE, budget):
+        if k > _FINITE_VARIANCE_K and count >= _PATIENCE:
+            return None
+        if k > _FINITE_VARIANCE_K or count < _draws_to_trust(efficiency):
+            if count >= budget:
                 return None
-            wanted = 2 * count
+            wanted = 2 * count if k > _FINITE_VARIANCE_K else 1.25 * count
             continue
         estimate = quasi.estimate(drawn, least_share)
         # A little under the target, to leave room for the error of integration.

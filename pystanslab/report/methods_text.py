@@ -7,11 +7,16 @@ from pystanslab.report import numbers
 from pystanslab.report.priors import prior_rows
 from pystanslab.report.zero_text import verdict_figures
 
-_METHODS = {
-    "bridge": "Each hypothesis's marginal likelihood was estimated by bridge sampling (Meng and "
-    "Wong 1996)",
-    "indicator": "Posterior probabilities were estimated by sampling model indicators",
-}
+
+def _estimator(found: Conclusions) -> str:
+    chains = f"{found.settings.chains} chains"
+    if found.method == "indicator":
+        return f"Posterior probabilities were estimated by sampling model indicators in {chains}"
+    ways = ["importance sampling on scrambled Sobol' points"] * ("importance" in found.samplers)
+    if found.samplers - {"importance"}:
+        ways.append(f"bridge sampling (Meng and Wong 1996) from {chains}")
+    how = f"estimated by {' or '.join(ways)}" if ways else "computed directly"
+    return f"Each hypothesis's marginal likelihood was {how}"
 
 
 def methods_paragraph(found: Conclusions, versions: dict[str, str], slabs: pd.DataFrame) -> str:
@@ -29,7 +34,7 @@ def methods_paragraph(found: Conclusions, versions: dict[str, str], slabs: pd.Da
         + ", independently of the others" * (len(found.verdicts) > 1)
         + ".",
         f"The priors were: {priors}.",
-        f"{_METHODS[found.method]}, with {settings.chains} chains and seed {settings.seed}. "
+        f"{_estimator(found)}, with seed {settings.seed}. "
         f"Integration of the group effects: {found.integration}.",
     ]
     for name, verdict in found.verdicts.items():
@@ -49,6 +54,6 @@ def methods_paragraph(found: Conclusions, versions: dict[str, str], slabs: pd.Da
     sentences.append(
         "The run failed its checks, so these figures are NOT RELIABLE."
         if found.problems
-        else "The run passed its checks of convergence and of integration."
+        else "The run passed its numerical checks."
     )
     return " ".join(sentences)

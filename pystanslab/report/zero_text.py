@@ -137,9 +137,10 @@ def _priors(found: Conclusions) -> Section:
 
 
 def _method(found: Conclusions) -> Section:
+    limit = " (its limit, importance sampling)" * (found.samplers == {"importance"})
     lines: Section = [
-        f"{_METHODS[found.method]} on the {found.engine} engine, "
-        f"seed {found.settings.seed}. "
+        f"{_METHODS[found.method]}{limit} on the {found.engine} engine, "
+        f"seed {found.settings.seed}.",
         f"Integration of group effects: {found.integration}.",
         "Errors are Monte Carlo standard errors."
         + ("" if found.problems else " All checks passed."),
