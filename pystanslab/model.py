@@ -25,6 +25,7 @@ from pystanslab.report.calibration import Calibration, calibrate
 from pystanslab.report.datatree import build_datatree, require_room_for_effects
 from pystanslab.report.draws import FreshDraws
 from pystanslab.report.export import export
+from pystanslab.report.files.atomic import as_path
 from pystanslab.report.fit import Fit
 from pystanslab.report.pointwise import RowOutputs
 from pystanslab.report.predictive import PredictiveChecks, check_prior
@@ -103,7 +104,7 @@ class Model:
 
     def export(self, folder: str | os.PathLike[str], *, progress: bool = True) -> Path:
         """Write each hypothesis's program and data, and a manifest, for plain CmdStan."""
-        path = Path(folder).expanduser()
+        path = as_path(folder)
         with working(progress) as display:
             export(self._spec, path, display)
         return path

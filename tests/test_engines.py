@@ -2,14 +2,18 @@
 
 import json
 import logging
+import os
+import signal
 import subprocess
 import sys
 import tempfile
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 import stanli
 from support import all_coefs, design_data, full_target, simulate, targets
@@ -150,7 +154,43 @@ def test_simultaneous_compiles_share_one_executable(tmp_path, monkeypatch):
     with ThreadPoolExecutor(2) as pool:
         first, second = pool.map(cmdstan.executable, ["parameters { real x; }"] * 2)
     assert first.exe_file == second.exe_file
-    assert [path for path in tmp_path.iterdir() if path.suffix != ".lock"] == [Path(first.exe_file)]
+    assert [path for path in tmp_path.iterdir() if not path.suffix] == [Path(first.exe_file)]
+
+
+@pytest.mark.cmdstan
+def test_a_damaged_executable_is_rebuilt_and_a_bad_cache_is_named(tmp_path, monkeypatch):
+    def build(code, target, home):
+        target.write_bytes(b"whole")
+        target.chmod(0o700)
+
+    monkeypatch.setattr(cmdstan, "_compile", build)
+    monkeypatch.setenv("PYSTANSLAB_CACHE", str(tmp_path))
+    path = Path(cmdstan.executable("code").exe_file)
+    path.write_bytes(b"who")
+    assert Path(cmdstan.executable("code").exe_file).read_bytes() == b"whole"
+    monkeypatch.setenv("PYSTANSLAB_CACHE", str(path / "folder"))
+    with pytest.raises(psl.EngineError, match="PYSTANSLAB_CACHE names another folder"):
+        cmdstan.executable("code")
+
+
+@pytest.mark.cmdstan
+def test_ctrl_c_in_a_compile_leaves_no_file_or_process(tmp_path):
+    def working_there():
+        words = (" ".join(x.info["cmdline"] or []) for x in psutil.process_iter(["cmdline"]))
+        return [each for each in words if str(tmp_path) in each]
+
+    code = "from pystanslab.engines import cmdstan; cmdstan.executable('parameters { real y; }')"
+    restored = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); " + code
+    variables = os.environ | {"PYSTANSLAB_CACHE": str(tmp_path)}
+    with subprocess.Popen(
+        [sys.executable, "-c", restored], env=variables, stderr=subprocess.PIPE
+    ) as child:
+        while child.poll() is None and len(working_there()) < 3:
+            time.sleep(0.05)
+        child.send_signal(signal.SIGINT)
+        assert b"KeyboardInterrupt" in child.communicate()[1]
+    assert working_there() == []
+    assert {path.suffix for path in tmp_path.iterdir()} <= {".lock"}
 
 
 @pytest.mark.parametrize("call", ["fit", "sample", "test_zero"])

@@ -190,3 +190,15 @@ def test_a_matrix_saved_with_padded_labels_and_four_decimals(tmp_path):
         for each in (table, pd.read_csv(tmp_path / "a.csv", index_col=0))
     )
     assert one == pytest.approx(other, abs=0.01)
+
+
+@pytest.mark.parametrize("rank", [30, 8])
+def test_a_relative_without_data_inherits_its_effect(rank):
+    (table, root), rng = relatedness(rank), np.random.default_rng(1)
+    g = np.repeat(range(20), 3)
+    y = (root @ rng.normal(size=rank))[g] + 0.5 * rng.normal(size=60)
+    fit = psl.Model("y ~ 0 + (1 | g)", {"y": y, "g": g}, cov={"g": table}).fit()
+    between = fit.sds["1|g"] ** 2 * root @ root[g].T
+    noise = np.exp(2 * fit.coefficients["sigma"]["Intercept"]) * np.eye(60)
+    expected = between[[25, 3, 21]] @ np.linalg.solve(between[g] + noise, y)
+    np.testing.assert_allclose(fit.predict({"g": [25, 3, 21, 99]}), [*expected, 0], atol=1e-6)

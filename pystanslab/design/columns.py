@@ -25,6 +25,15 @@ def is_missing(column: pd.Series) -> Bools:
     return missing | column.isin(blanks).to_numpy(dtype=bool)
 
 
+def numbers_but_for_spaces(kept: pd.Series, whole: pd.Series) -> pd.Series:
+    """One cell that holds only a space makes pandas.read_csv keep a column of numbers as text."""
+    if types.is_numeric_dtype(whole) or isinstance(whole.dtype, pd.CategoricalDtype):
+        return kept
+    has_spaces = any(isinstance(value, str) and value.isspace() for value in distinct(whole)[1])
+    converted = pd.to_numeric(kept, errors="coerce") if has_spaces else kept
+    return converted if converted.notna().all() else kept
+
+
 def is_boolean(column: pd.Series) -> bool:
     return types.infer_dtype(column) == "boolean"
 

@@ -1,5 +1,6 @@
 """The design matrix and offset of one distributional parameter, or of one random term."""
 
+import functools
 import math
 import warnings
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from pystanslab.design.expressions import (
 )
 from pystanslab.design.frame import Frame
 from pystanslab.errors import DataError, listing
-from pystanslab.formula.parse import LinearFormula
+from pystanslab.formula.parse import Expression, LinearFormula
 from pystanslab.formula.variables import Variables
 
 if TYPE_CHECKING:
@@ -53,7 +54,7 @@ def build_columns(part: LinearFormula, frame: Frame, variables: Variables, limit
 
     with evaluating(part.text, variables):
         terms = formulaic.Formula(part.fixed)
-    _require_modest_size(terms, frame, part.text, limit)
+    _require_modest_size(terms, frame, variables, part.text, limit)
     fixed = encode(terms, part, frame, variables)
     if empty := [term for term, columns in fixed.terms.items() if not columns]:
         raise DataError(f"{listing(empty)} has only one level, so it cannot be a predictor.")
@@ -93,7 +94,9 @@ def encode(
     return Fixed(matrix, offset, names, columns, encoding)
 
 
-def _require_modest_size(terms: "formulaic.Formula", frame: Frame, text: str, limit: int) -> None:
+def _require_modest_size(
+    terms: "formulaic.Formula", frame: Frame, variables: Variables, text: str, limit: int
+) -> None:
     """Refuse before the matrix is allocated, from a lower bound on its width."""
     contrasts = {
         alias: max(len(column.cat.categories) - 1, 1)
@@ -101,9 +104,11 @@ def _require_modest_size(terms: "formulaic.Formula", frame: Frame, text: str, li
         if isinstance(column.dtype, pd.CategoricalDtype)
     }
 
+    @functools.cache
     def width(factor: str) -> int:
-        alias = factor.removeprefix("C(").removeprefix("factor(").split(",")[0].rstrip(")")
-        return contrasts.get(alias, 1)
+        if factor.startswith(("C(", "factor(")):
+            return max(evaluate(Expression(text, factor), frame, variables).nunique() - 1, 1)
+        return contrasts.get(factor, 1)
 
     size = sum(math.prod(width(factor.expr) for factor in term.factors) for term in terms)
     if size > limit:

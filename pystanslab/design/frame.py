@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pystanslab.arrays import Bools
-from pystanslab.design.columns import clean, is_boolean, is_missing
+from pystanslab.design.columns import clean, is_boolean, is_missing, numbers_but_for_spaces
 from pystanslab.errors import DataError, listing
 from pystanslab.formula.variables import Variable
 
@@ -86,9 +86,13 @@ def select(
             f"Values are missing: {'; '.join(causes)}. Fill them in, or leave those rows out "
             "(Model does so with missing='drop')."
         )
-    kept = table.loc[~(empty | incomplete), names]
+    kept = table.loc[~(empty | incomplete), names].copy(deep=False)
     if len(kept) == 0:
         raise DataError("The data have no complete rows.")
+    for variable, alias in aliases.items():
+        if not (variable.as_labels or alias in labelled) and missing[variable.column].any():
+            name = variable.column
+            kept[name] = numbers_but_for_spaces(kept[name], table[name])
     columns = {
         alias: clean(kept[variable.column], as_labels=variable.as_labels or alias in labelled)
         for variable, alias in aliases.items()

@@ -18,6 +18,7 @@ class Grouping:
     levels: tuple[tuple[str, ...], ...]  # for each group, its label in each grouping column
     codes: Ints  # each row's group
     relatedness: Floats | None = None  # the groups' covariance, up to a factor
+    relatives: pd.DataFrame | None = None  # that of each label without data (a row) with them
 
     @property
     def name(self) -> str:

@@ -86,8 +86,8 @@ def _known_levels(column: pd.Categorical, levels: pd.Index, name: str) -> pd.Cat
     return pd.Categorical.from_codes(codes, levels)
 
 
-def known_groups(design: Design, grouping: Grouping, frame: Frame) -> Ints:
-    """Each row's place among the fitted groups, or -1 for a new group."""
+def known_groups(design: Design, grouping: Grouping, frame: Frame) -> tuple[Ints, list[str]]:
+    """Each row's place among the fitted groups and then the new ones; and their labels."""
     found = find_groups(grouping.variables, frame, design.formula.variables)
     places = {level: index for index, level in enumerate(grouping.levels)}
     new = [level for level in found.levels if level not in places]
@@ -98,4 +98,6 @@ def known_groups(design: Design, grouping: Grouping, frame: Frame) -> Ints:
                 f"The group {':'.join(level)!r} is new, but looks like the fitted group "
                 f"{':'.join(twin)!r}. Spell it the same way, or give it a distinct label."
             )
-    return np.array([places.get(level, -1) for level in found.levels])[found.codes]
+    places |= {level: grouping.size + index for index, level in enumerate(new)}
+    codes = np.array([places[level] for level in found.levels])[found.codes]
+    return codes, replace(found, levels=tuple(new)).labels

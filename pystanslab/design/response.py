@@ -21,6 +21,12 @@ class Response:
     success: str | None = None  # the label that counts as a success
     se: Floats | None = None  # known standard errors
 
+    @property
+    def typical_se(self) -> float:
+        """The root of the harmonic mean of their squares."""
+        assert self.se is not None
+        return float(np.mean(self.se**-2.0)) ** -0.5
+
 
 def build_response(formula: Formula, frame: Frame, family: Family) -> Response:
     texts = [expression.text for expression in formula.response]

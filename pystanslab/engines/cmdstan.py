@@ -5,13 +5,14 @@ import hashlib
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import cmdstanpy
 import filelock
 import numpy as np
 import platformdirs
+import psutil
 
 from pystanslab.arrays import Floats
 from pystanslab.engines.engine import (
@@ -78,12 +79,22 @@ def executable(code: str, progress: Progress = SILENT) -> cmdstanpy.CmdStanModel
     target = cache / f"model_{key}{cmdstanpy.utils.EXTENSION}"
     with _running(f"build a program in {cache} (PYSTANSLAB_CACHE names another folder)"):
         cache.mkdir(parents=True, exist_ok=True)
-        if not target.exists():
+        if not _is_whole(target):
             progress.stage("compiling with CmdStan, once for this kind of model", now=True)
             with filelock.FileLock(cache / f"model_{key}.lock"):
-                if not target.exists():
+                if not _is_whole(target):
                     _compile(code, target, home)
+                    target.with_suffix(".sha256").write_bytes(_digest(target))
         return cmdstanpy.CmdStanModel(exe_file=target)
+
+
+def _digest(path: Path) -> bytes:
+    return hashlib.sha256(path.read_bytes()).hexdigest().encode()
+
+
+def _is_whole(target: Path) -> bool:
+    record = target.with_suffix(".sha256")
+    return os.access(target, os.X_OK) and record.exists() and record.read_bytes() == _digest(target)
 
 
 def _compile(code: str, target: Path, home: Path) -> None:
@@ -93,7 +104,23 @@ def _compile(code: str, target: Path, home: Path) -> None:
     with tempfile.TemporaryDirectory(dir=target.parent) as folder:
         source = Path(folder, target.stem + ".stan")
         source.write_text(code, encoding="utf-8")
-        Path(cmdstanpy.compile_stan_file(source, cpp_options=options)).replace(target)
+        try:
+            Path(cmdstanpy.compile_stan_file(source, cpp_options=options)).replace(target)
+        except KeyboardInterrupt:
+            _stop_processes_in(folder)
+            raise
+
+
+def _stop_processes_in(folder: str) -> None:
+    """cmdstanpy leaves make running."""
+    for child in psutil.Process().children():
+        with suppress(psutil.Error):
+            if any(folder in word for word in child.cmdline()):
+                family = [child, *child.children(recursive=True)]
+                for each in family:
+                    with suppress(psutil.Error):
+                        each.kill()
+                psutil.wait_procs(family, timeout=2)
 
 
 def _run(

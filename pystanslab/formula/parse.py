@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from pystanslab.errors import DataError, FormulaError, UnsupportedError, listing, suggestion
+from pystanslab.formula.expansion import require_modest_expansion
 from pystanslab.formula.tokens import (
     Token,
     Tokens,
@@ -153,6 +154,7 @@ def _linear(tokens: Tokens, variables: Variables) -> LinearFormula:
             offsets.append(_expression(offset[0], variables))
         else:
             _check_fixed_term(term)
+            require_modest_expansion(term)
             fixed.append((sign.text if sign else "+", term))
     code = _fixed_code(fixed, variables)
     # Slopes are read last, so that a "." among the fixed effects takes in their columns too.

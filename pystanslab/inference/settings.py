@@ -8,6 +8,7 @@ from pystanslab.errors import OptionError, is_finite_number, require_choice, req
 
 SAMPLERS = ("auto", "nuts", "independence")
 MAX_TOTAL_DRAWS = 10_000_000
+MAX_CHAINS = 256  # each is a thread or a process
 MIN_ESS = 400
 INTEGRATION_TOLERANCE = 0.001
 
@@ -31,6 +32,8 @@ class Settings:
         if self.cores is not None:
             require_integer("cores", self.cores, 1)
         require_choice("sampler", self.sampler, SAMPLERS)
+        if self.chains > MAX_CHAINS:
+            raise OptionError(f"chains is past the limit of {MAX_CHAINS}. Raise draws instead.")
         if self.chains * self.max_draws > MAX_TOTAL_DRAWS:
             raise OptionError(
                 f"chains times max_draws (or draws) is past the limit of {MAX_TOTAL_DRAWS:,}."

@@ -15,6 +15,7 @@ from pystanslab.inference.parallel import require_memory
 from pystanslab.inference.targets import build_targets
 from pystanslab.program.parameters import Parameters
 from pystanslab.progress import Progress
+from pystanslab.report.files.atomic import replacing
 from pystanslab.report.priors import prior_rows
 from pystanslab.spec.hypotheses import by_hypothesis, list_hypotheses
 from pystanslab.spec.resolve import Spec
@@ -40,7 +41,8 @@ def _write(files: dict[str, str], folder: Path) -> None:
             )
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(text.encode())
+        with replacing(folder / name) as file:
+            file.write(text.encode())
 
 
 def _files(spec: Spec, progress: Progress) -> Iterator[tuple[str, str]]:

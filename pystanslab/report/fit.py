@@ -12,6 +12,7 @@ from scipy import special
 from pystanslab.arrays import Floats
 from pystanslab.design.frame import Frame
 from pystanslab.design.new_data import encode_new, known_groups, new_frame
+from pystanslab.design.relatedness import inherited_effects
 from pystanslab.errors import (
     UnsupportedError,
     require_choice,
@@ -134,7 +135,7 @@ class Fit:
         dpar: str = "mu",
         se_fit: bool = False,
     ) -> pd.Series:
-        """The fitted value of each row. An unseen group gets the effect 0."""
+        """The fitted value of each row. An unseen group gets the effect 0, unless in `cov`."""
         design = self._spec.design
         if se_fit:
             self._refuse("Prediction standard errors")
@@ -157,18 +158,19 @@ class Fit:
         """The effects' part of the linear predictor, for the fitted rows or for new ones."""
         design = self._spec.design
         columns = {each.source: each.columns for each in design.components}
-        groups = {each.grouping: each.grouping.codes for each in design.components}
+        groups = {each.grouping: (each.grouping.codes, list[str]()) for each in design.components}
         if new is not None:
             columns = {
                 term: encode_new(design, term.effects, own, new) for term, own in columns.items()
             }
             groups = {grouping: known_groups(design, grouping, new) for grouping in groups}
-        return sum(
-            columns[each.source].matrix[:, each.position]
-            * np.append(self._effects[each.name], 0.0)[groups[each.grouping]]
-            for each in design.components
-            if self.sds[each.name]
-        )
+        total: Floats | float = 0.0
+        for each in design.components:
+            if self.sds[each.name]:
+                (codes, unseen), fitted = groups[each.grouping], self._effects[each.name]
+                effects = np.append(fitted, inherited_effects(each.grouping, unseen, fitted))
+                total = total + columns[each.source].matrix[:, each.position] * effects[codes]
+        return total
 
     def aic(self) -> float:
         self._require_ml("AIC")

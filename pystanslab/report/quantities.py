@@ -81,7 +81,7 @@ def _residual_variance(design: Design, coefficients: dict[str, Floats]) -> Float
     family, response = design.family.name, design.response
     mean = max(float(response.values.mean()), 1e-300)
     if response.se is not None:
-        return 1 / float(np.mean(response.se**-2.0))
+        return response.typical_se**2
     if "sigma" in design.fixed:
         return mean_of("sigma", 2)
     if family == "binomial":

@@ -18,7 +18,7 @@ from pystanslab.report import plots, tables
 from pystanslab.report.averages import estimates_table
 from pystanslab.report.datatree import require_room_for_effects
 from pystanslab.report.draws import Store
-from pystanslab.report.files.atomic import replacing
+from pystanslab.report.files.atomic import as_path, replacing
 from pystanslab.report.files.result import read_result, write_result
 from pystanslab.report.html import as_html
 from pystanslab.report.page import write_page
@@ -178,13 +178,13 @@ class ZeroTest:
         """Write one self-contained HTML page with the results, their checks and the methods."""
         with replacing(path) as file:
             write_page(file, self, self._found, self._store)
-        return Path(path).expanduser()
+        return as_path(path)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write the result, with the model's data, as netCDF for `psl.load`."""
         with replacing(path) as file, working(self._show_progress) as progress:
             write_result(file, self._found, self._store, self._runs, progress)
-        return Path(path).expanduser()
+        return as_path(path)
 
     @functools.cached_property
     def _runs(self) -> list[Run]:

@@ -33,7 +33,7 @@ def measure(design: Design) -> DataScale:
         values = response.values - mean.offset
         total_sd = float(values.std(ddof=1)) if len(values) > 1 else 0.0
         if response.se is not None:
-            typical = float(np.mean(response.se**-2.0)) ** -0.5
+            typical = response.typical_se
             return DataScale(typical, max(total_sd, typical), float(values.mean()))
         squares = np.sum(residuals(mean.matrix, values) ** 2)
         residual_sd = math.sqrt(squares / (len(values) - len(mean.names)))

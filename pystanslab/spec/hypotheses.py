@@ -2,10 +2,13 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
+import numpy as np
+
+from pystanslab.arrays import Bools
 from pystanslab.errors import PriorError, UnsupportedError
 from pystanslab.priors.distributions import MAX_DISCRETE_POINTS, Discrete, Ridge
 from pystanslab.spec.resolve import Coefficient, Spec
@@ -79,6 +82,10 @@ def hypothesis_with(spec: Spec, present: tuple[str, ...]) -> Hypothesis:
     )
     submodels = tuple(replace(each, zeroed=zeroed) for each in _submodels(spec, kept))
     return Hypothesis(present, prior_prob, submodels)
+
+
+def switches_of(spec: Spec, present: Collection[str]) -> Bools:
+    return np.array([name in present for name in spec.tested])
 
 
 def by_hypothesis(

@@ -28,6 +28,7 @@ from pystanslab.spec.hypotheses import (
     full_hypothesis,
     hypothesis_with,
     list_hypotheses,
+    switches_of,
 )
 from pystanslab.spec.resolve import Spec
 
@@ -172,7 +173,7 @@ def _scout(
     fitted = fit_map(embedded, drawn.weights, active, shared.sd_axes)
     draws = widened(rng.choice(embedded, 200, p=drawn.weights))
     return Scouted(
-        np.isin(list(shared.spec.tested), hypothesis.present),
+        switches_of(shared.spec, hypothesis.present),
         submodel,
         drawn.log_mean_ratio + math.log(hypothesis.prior_prob * submodel.weight),
         math.sqrt(max(1 / drawn.efficiency - 1, 0) / len(points)),

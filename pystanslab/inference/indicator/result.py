@@ -15,7 +15,7 @@ from pystanslab.inference.diagnostics import MAX_RHAT
 from pystanslab.inference.findings import Combination, Draws, Findings, Selection, Verdict
 from pystanslab.inference.indicator.trace import Mixing, Trace, log_ratio
 from pystanslab.progress import Progress
-from pystanslab.spec.hypotheses import hypothesis_with
+from pystanslab.spec.hypotheses import hypothesis_with, switches_of
 
 MIN_SWITCH_RATE = 0.05
 MIN_SWITCHES = 100
@@ -177,7 +177,7 @@ class IndicatorFindings(Findings):
 
     def _visits(self, present: Collection[str]) -> Bools:
         kept = self.trace.switches[:, : self.trace.draws.whole]
-        return np.all(kept == np.isin(list(self.terms), list(present)), axis=2)
+        return np.all(kept == switches_of(self.spec, present), axis=2)
 
     def weighted(self, progress: Progress) -> list[tuple[Draws, Floats, float]]:
         return [(self.trace.draws, self.trace.log_weights, 0.0)]

@@ -12,7 +12,7 @@ from pystanslab.inference.indicator.maps import Map
 from pystanslab.inference.indicator.pilot import Pilot
 from pystanslab.inference.targets import switchable
 from pystanslab.program.fragments import Datum, Fragments, Parameter, Program, block, render
-from pystanslab.spec.hypotheses import Hypothesis, Submodel
+from pystanslab.spec.hypotheses import Hypothesis, Submodel, switches_of
 
 # Each input of a configuration, its length in Stan, and its meaning.
 _INPUTS = (
@@ -81,7 +81,7 @@ class Space:
 
     def configure(self, hypothesis: Hypothesis, submodel: Submodel) -> Configuration:
         target = self.pilot.target
-        switches = np.isin(list(target.spec.tested), hypothesis.present)
+        switches = switches_of(target.spec, hypothesis.present)
         own, tilt = self.pilot.map_for(submodel, switches), self.working.log_tilt(switches)
         root, settings = own.root, switchable(target, submodel).parameters.settings()
         log_prior = math.log(hypothesis.prior_prob * submodel.weight) + tilt
