@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Executor
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from pystanslab.errors import OptionError, require_choice, warn
@@ -39,7 +40,7 @@ def zero_tests(
     settings = settings_for_test(**options)
     require_method(method, settings)
     require_executor(executor)
-    if isinstance(models, str) or not isinstance(models, Iterable):
+    if isinstance(models, str) or not np.iterable(models):
         raise OptionError(
             f"models must be a list or a dict of models, not {type(models).__name__}."
         )

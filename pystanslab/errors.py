@@ -4,9 +4,12 @@ import difflib
 import inspect
 import math
 import numbers
+import sys
 import warnings
 from collections.abc import Collection, Iterable
 from typing import Any
+
+import numpy as np
 
 
 class PystanslabError(Exception):
@@ -84,7 +87,7 @@ def require_integer(argument: str, value: object, least: int) -> None:
 
 
 def require_switch(argument: str, value: object) -> None:
-    if value not in (True, False):
+    if not isinstance(value, numbers.Integral | np.bool_) or value not in (True, False):
         raise OptionError(f"{argument} must be True or False, not {value!r}.")
 
 
@@ -103,8 +106,11 @@ def positive_numbers(argument: str, given: object, below: float = math.inf) -> l
 
 def one_or_many(given: object) -> list[Any]:
     """An argument that may be a single item or a collection of them."""
+    given = given.tolist() if isinstance(given, np.ndarray) else given
     return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
 def is_finite_number(value: object) -> bool:
-    return isinstance(value, numbers.Real) and not isinstance(value, bool) and math.isfinite(value)
+    if isinstance(value, bool) or not isinstance(value, int | float | np.integer | np.floating):
+        return False
+    return abs(value) <= sys.float_info.max if isinstance(value, int) else math.isfinite(value)

@@ -131,11 +131,11 @@ def _named(name: str) -> Family:
 
 
 def find_family(name: str, link: str | None) -> tuple[Family, Link]:
-    if name in ("nbinom1", "nbinom2"):
+    if isinstance(name, str) and name in ("nbinom1", "nbinom2"):
         raise UnsupportedError(f"family={name!r} is not supported. 'negative_binomial' is nbinom2.")
     require_choice("family", name, FAMILIES)
     family = FAMILIES[name]
-    if link is not None and link not in family.links:
+    if link is not None and not (isinstance(link, str) and link in family.links):
         raise OptionError(
             f"The {name} family has no link {link!r}. Its links: {listing(family.links)}."
         )

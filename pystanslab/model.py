@@ -132,9 +132,9 @@ class Model:
         """Posterior draws of the model with every component present; `draws` is for each chain."""
         settings = Settings(choose_seed(seed), engine, sampler, chains, draws, draws, None)
         settings = settings.with_room_to_thin()
-        require_room_for_effects(self._spec.design, chains * draws, group_effects)
+        require_room_for_effects(self._spec.design, settings.chains * settings.draws, group_effects)
         extras = RowOutputs(log_likelihood, predictive)
-        extras.require_room(self._spec.design, chains * draws, group_effects)
+        extras.require_room(self._spec.design, settings.chains * settings.draws, group_effects)
         with working(progress) as display:
             comparison = compare(self._spec, [full_hypothesis(self._spec)], settings, display)
             tree = build_datatree(

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from tqdm import tqdm
 
+from pystanslab.errors import require_switch
 from pystanslab.threads import ONE_BLAS_THREAD
 
 QUIET_SECONDS = 2.0
@@ -43,6 +44,7 @@ SILENT = Progress()
 @contextmanager
 def working(shown: bool) -> Iterator[Progress]:
     """The setting for any long computation."""
+    require_switch("progress", shown)
     layout = "pystanslab: {desc} [{n_fmt} steps, {elapsed}]"
     with (
         ONE_BLAS_THREAD,

@@ -64,3 +64,9 @@ def test_the_same_result(text):
 def test_an_error_that_names_the_cause(text, options, cause):
     with pytest.raises(psl.PystanslabError, match=cause):
         loglik(text, **options)
+
+
+def test_a_row_of_spaces_does_not_turn_codes_into_numbers():
+    codes = DATA.assign(x=(["1.1", "1.10", "2.1"] * len(DATA))[: len(DATA)])
+    with pytest.raises(psl.DataError, match="'x' is text"):
+        loglik(codes.to_csv(index=False) + " , , , \n", dtype={"x": str})

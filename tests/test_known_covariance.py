@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import truth
-from scipy import stats
+from scipy import special, stats
 from support import assert_evidence, design_data, full_target, quantities_at
 
 import pystanslab as psl
@@ -202,3 +202,34 @@ def test_a_relative_without_data_inherits_its_effect(rank):
     noise = np.exp(2 * fit.coefficients["sigma"]["Intercept"]) * np.eye(60)
     expected = between[[25, 3, 21]] @ np.linalg.solve(between[g] + noise, y)
     np.testing.assert_allclose(fit.predict({"g": [25, 3, 21, 99]}), [*expected, 0], atol=1e-6)
+    with pytest.raises(psl.DataError, match="looks like '25'"):
+        fit.predict({"g": ["**25**"]})
+
+
+def test_weak_relatedness_with_one_record_each():
+    """Sigma and the SD are barely told apart, so the posterior reaches a sigma of nearly zero."""
+    related = np.kron(np.eye(50), np.full((4, 4), 0.02)) + 0.98 * np.eye(200)
+    y = np.random.default_rng(1).normal(size=200)
+    priors = [psl.sd_prior(psl.HalfNormal(1), "g"), psl.dpar_prior(psl.HalfNormal(1), "sigma")]
+    model = psl.Model(
+        "y ~ 0 + (1 | g)",
+        {"y": y, "g": range(200)},
+        cov={"g": pd.DataFrame(related)},
+        priors=priors,
+    )
+    grid = (np.arange(600) + 0.5) / 300
+    masses, between = stats.halfnorm.pdf(grid) / 300, np.sum(y.reshape(50, 4).sum(axis=1) ** 2) / 4
+
+    def log_lik(sd):
+        parts = (
+            (50, between, 1.06 * sd**2 + grid**2),
+            (150, y @ y - between, 0.98 * sd**2 + grid**2),
+        )
+        return -0.5 * sum(n * np.log(2 * np.pi * v) + squares / v for n, squares, v in parts)
+
+    truths = [
+        special.logsumexp(log_lik(0), b=masses),
+        special.logsumexp(log_lik(grid[:, None]), b=np.outer(masses, masses)),
+    ]
+    for seed in range(4):
+        assert_evidence(model.test_zero(seed=seed), truths)

@@ -30,8 +30,11 @@ def numbers_but_for_spaces(kept: pd.Series, whole: pd.Series) -> pd.Series:
     if types.is_numeric_dtype(whole) or isinstance(whole.dtype, pd.CategoricalDtype):
         return kept
     has_spaces = any(isinstance(value, str) and value.isspace() for value in distinct(whole)[1])
-    converted = pd.to_numeric(kept, errors="coerce") if has_spaces else kept
-    return converted if converted.notna().all() else kept
+    if not has_spaces:
+        return kept
+    converted = pd.to_numeric(kept, errors="coerce")
+    joins_codes = converted.nunique() < kept.astype(str).str.strip().nunique()  # 1.1 and 1.10
+    return kept if joins_codes or converted.isna().any() else converted
 
 
 def is_boolean(column: pd.Series) -> bool:

@@ -93,8 +93,9 @@ def _natural_order(label: Hashable) -> tuple[bool, object, str]:
     return isinstance(key, str), key, str(label)
 
 
-def _undressed(label: str) -> str:
-    return _DRESSING.sub("", unicodedata.normalize("NFKC", label))
+def appearance(label: str) -> Decimal | str:
+    """Its `likeness` without any markup."""
+    return likeness(_DRESSING.sub("", unicodedata.normalize("NFKC", label)))
 
 
 def _check_spellings(
@@ -102,7 +103,7 @@ def _check_spellings(
 ) -> None:
     spellings: dict[Decimal | str, dict[Hashable, str]] = defaultdict(dict)
     for value, label in zip(values, labels, strict=True):
-        spellings[likeness(_undressed(label))][value] = label
+        spellings[appearance(label)][value] = label
     alike = [group for group in spellings.values() if len(group) > 1]
     if merged := [value for group in alike if len(set(group.values())) == 1 for value in group]:
         warn(f"Column {column!r}: ignoring outer spaces and types joins {listing(merged)}.")

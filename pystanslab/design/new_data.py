@@ -10,7 +10,7 @@ from pystanslab.design.build import Design
 from pystanslab.design.fixed import Fixed, encode
 from pystanslab.design.frame import Frame, as_table, select
 from pystanslab.design.groupings import Grouping, find_groups
-from pystanslab.design.labels import label_text, likeness
+from pystanslab.design.labels import appearance, label_text
 from pystanslab.errors import DataError, UnsupportedError, listing, suggestion
 from pystanslab.formula.parse import LinearFormula
 from pystanslab.formula.variables import find_column
@@ -91,13 +91,14 @@ def known_groups(design: Design, grouping: Grouping, frame: Frame) -> tuple[Ints
     found = find_groups(grouping.variables, frame, design.formula.variables)
     places = {level: index for index, level in enumerate(grouping.levels)}
     new = [level for level in found.levels if level not in places]
-    fitted = {tuple(map(likeness, level)): level for level in grouping.levels} if new else {}
+    labels = replace(found, levels=tuple(new)).labels
+    fitted = {tuple(map(appearance, level)): level for level in grouping.levels} if new else {}
     for level in new:
-        if twin := fitted.get(tuple(map(likeness, level))):
+        if twin := fitted.get(tuple(map(appearance, level))):
             raise DataError(
                 f"The group {':'.join(level)!r} is new, but looks like the fitted group "
                 f"{':'.join(twin)!r}. Spell it the same way, or give it a distinct label."
             )
     places |= {level: grouping.size + index for index, level in enumerate(new)}
     codes = np.array([places[level] for level in found.levels])[found.codes]
-    return codes, replace(found, levels=tuple(new)).labels
+    return codes, labels

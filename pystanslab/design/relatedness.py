@@ -10,7 +10,7 @@ import pandas as pd
 
 from pystanslab.arrays import Floats
 from pystanslab.design.groupings import Grouping
-from pystanslab.design.labels import label_text, likeness
+from pystanslab.design.labels import appearance, label_text, likeness
 from pystanslab.errors import DataError, listing, suggestion
 
 MAX_RELATED = 10_000
@@ -68,6 +68,13 @@ def inherited_effects(grouping: Grouping, labels: list[str], effects: Floats) ->
         return expected
     places = {label: place for place, label in enumerate(grouping.relatives.index)}
     found = {at: place for at, x in enumerate(labels) if (place := _find(x, places)) is not None}
+    alike = {appearance(label): label for label in places}
+    for at, label in enumerate(labels):
+        if at not in found and (twin := alike.get(appearance(label))):
+            raise DataError(
+                f"The group {label!r} is new, but looks like {twin!r} of the covariance matrix. "
+                "Spell it the same way, or give it a distinct label."
+            )
     if found:
         weights = np.linalg.lstsq(grouping.relatedness, effects, rcond=1e-8)[0]
         expected[list(found)] = grouping.relatives.to_numpy()[list(found.values())] @ weights

@@ -17,6 +17,7 @@ def sampling_engine(name: str) -> Engine:
 
 
 def optimising_engine(name: str) -> Engine:
+    require_choice("engine", name, ENGINES)
     if name != "auto":
         return sampling_engine(name)
     from pystanslab.engines.cmdstan import is_installed

@@ -60,6 +60,8 @@ class Variables:
     def column(self, token: Token) -> str:
         if (column := find_column(token.text, self.columns)) is not None:
             return column
+        if token.text == ".":
+            raise token.error("'.' stands only as a term of its own. Here, name the columns.")
         raise token.error(
             f"The data have no column {token.text!r}. "
             f"{suggestion(token.text, self.columns)}{_reading_hint(self.columns)}"

@@ -4,6 +4,7 @@ import math
 import secrets
 from dataclasses import dataclass, replace
 
+from pystanslab.engines.choose import ENGINES
 from pystanslab.errors import OptionError, is_finite_number, require_choice, require_integer
 
 SAMPLERS = ("auto", "nuts", "independence")
@@ -29,6 +30,9 @@ class Settings:
         require_integer("chains", self.chains, 2)  # R-hat compares chains
         require_integer("draws", self.draws, 10)
         require_integer("max_draws", self.max_draws, self.draws)
+        for name in ("seed", "chains", "draws", "max_draws"):  # NumPy's small integers overflow
+            object.__setattr__(self, name, int(getattr(self, name)))
+        require_choice("engine", self.engine, ENGINES)
         if self.cores is not None:
             require_integer("cores", self.cores, 1)
         require_choice("sampler", self.sampler, SAMPLERS)

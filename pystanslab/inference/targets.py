@@ -11,6 +11,7 @@ from pystanslab.integration.choose import choose_likelihood
 from pystanslab.integration.laplace import NEWTON_STEPS, Laplace
 from pystanslab.integration.likelihood import Likelihood
 from pystanslab.integration.sampled import sampled
+from pystanslab.priors.distributions import Positive
 from pystanslab.program.coordinates import Coordinates, choose_coordinates
 from pystanslab.program.fragments import Datum, Fragments, Program, render
 from pystanslab.program.parameters import Parameters, parameters_of
@@ -30,6 +31,8 @@ class Target:
     def fragments(self, rung: int) -> Fragments:
         prior = self.parameters.penalty() if self.for_mode else self.parameters.prior()
         fragments = self.parameters.declarations() + prior + self.likelihood.fragments(rung)
+        if not (self.for_mode or self._may_favour_tiny_sigma):
+            fragments += self.likelihood.guard()
         if self.spec.design.family.name != "lognormal":
             return fragments
         total = Datum(
@@ -37,6 +40,13 @@ class Target:
         )
         return fragments + Fragments(
             data=(total,), model=("target += -sum_log_y;  // from log y to y",)
+        )
+
+    @property
+    def _may_favour_tiny_sigma(self) -> bool:
+        given = self.spec.scales.get("sigma")
+        return bool(
+            given and isinstance(given.dist, Positive) and given.dist.at_zero == "unbounded"
         )
 
     def program(self, rung: int) -> Program:

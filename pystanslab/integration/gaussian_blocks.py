@@ -53,9 +53,16 @@ class GaussianBlocks(Likelihood):
         comment = "QR factor of the residual at centre_mu, which keeps its sum of squares"
         data, residual = residual_of("factor", "R", factor, comment)
         size = Datum("int<lower=1>", "R", len(factor), "rows of the factor")
-        whole = f"dot_self(({residual}) / {self._unit})"
-        squares = f"real squares = {whole}\n  - {explained};"
-        return Fragments(data=(size, *data.data), model=(squares,))
+        whole = f"real whole = dot_self(({residual}) / {self._unit});"
+        return Fragments(
+            data=(size, *data.data), model=(whole, f"real squares = whole - {explained};")
+        )
+
+    def guard(self) -> Fragments:
+        """With one record a group the likelihood stays level as sigma shrinks to zero."""
+        if self._by_row or self._design.residual_ratio:
+            return Fragments()
+        return Fragments(model=("target += -1e-13 * whole;  // more than its rounding error",))
 
     def _squares_by_row(self) -> Fragments:
         """Nothing large cancels here, as it does in the difference when sigma is tiny."""

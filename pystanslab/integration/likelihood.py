@@ -27,6 +27,10 @@ class Likelihood(ABC):
     @abstractmethod
     def describe(self, rung: int) -> str: ...
 
+    def guard(self) -> Fragments:
+        """Lowers the density where sigma is so small that rounding could make it huge."""
+        return Fragments()
+
     def reference_rung(self, rung: int) -> int | None:
         """A much finer rung to check this one against; None if it is exact."""
         return None

@@ -27,11 +27,12 @@ class Distribution:
                 raise PriorError(
                     f"{type(self).__name__}: {name} must be a {kind} number, not {value!r}."
                 )
+            value = float(value)
             if abs(value) > _LARGEST or (name not in self.signed and value < 1 / _LARGEST):
                 raise PriorError(
                     f"{type(self).__name__}: {name}={value:g} is too extreme to compute with."
                 )
-            object.__setattr__(self, name, float(value))
+            object.__setattr__(self, name, value)
 
     @property
     def arguments(self) -> dict[str, float]:
@@ -300,7 +301,9 @@ class Discrete:
 
 
 def _numbers(name: str, given: Sequence[float]) -> tuple[float, ...]:
-    if not hasattr(given, "__len__") or not all(is_finite_number(x) for x in given):
+    # A set or a dict has no order in which to pair values with weights.
+    is_ordered = isinstance(given, list | tuple | range) or getattr(given, "ndim", 0) == 1
+    if not is_ordered or not all(is_finite_number(x) for x in given):
         raise PriorError(f"Discrete: {name} must be a list of finite numbers, not {given!r}.")
     return tuple(float(x) for x in given)
 

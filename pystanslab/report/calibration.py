@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 FALSE_ALARMS = 0.01  # over all the components
+MAX_DATASETS = 1_000_000
 _MANY_LOST = 0.05
 # Each rate: whether the component is truly zero, and the sign of the log Bayes factor.
 _RATES = {
@@ -131,6 +132,8 @@ def calibrate(
     progress: Progress,
 ) -> Calibration:
     require_integer("datasets", datasets, 1)
+    if datasets > MAX_DATASETS:
+        raise OptionError(f"datasets is past the limit of {MAX_DATASETS:,}.")
     require_method(method, settings)
     require_executor(executor)
     require_testable(spec)

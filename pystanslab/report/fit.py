@@ -137,6 +137,7 @@ class Fit:
     ) -> pd.Series:
         """The fitted value of each row. An unseen group gets the effect 0, unless in `cov`."""
         design = self._spec.design
+        require_switch("se_fit", se_fit)
         if se_fit:
             self._refuse("Prediction standard errors")
         require_choice("scale", scale, ("response", "link"))
@@ -183,7 +184,7 @@ class Fit:
     def confint(self, level: float = 0.95, *, method: str = "wald") -> pd.DataFrame:
         """Wald intervals for the coefficients of an ML fit."""
         self._require_ml("Confidence intervals")
-        if method != "wald":
+        if str(method) != "wald":
             raise UnsupportedError(f"confint() does not support method={method!r}, only 'wald'.")
         require_level(level)
         curvature, coefficients = self.inverse_hessian, self.coefficients

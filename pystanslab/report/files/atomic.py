@@ -14,6 +14,8 @@ from pystanslab.errors import FileError, OptionError, PystanslabError
 def as_path(path: object) -> Path:
     if not isinstance(path, str | os.PathLike):
         raise OptionError(f"path must be a file name, not {type(path).__name__}.")
+    if "\0" in str(path):
+        raise OptionError("path must not hold a NUL character.")
     return Path(path).expanduser()
 
 

@@ -110,8 +110,8 @@ model {
   matrix[D, D] L = cholesky_decompose(to_matrix(padded[entry_at], D, D));
   vector[D] score = to_matrix(score_y - score_W * z_mu, D, S + 1) * part / sigma;
   vector[D] reduced = mdivide_left_tri_low(L, ratio .* score);
-  real squares = dot_self((factor_y - factor_W * z_mu) / sigma)
-    - dot_self(reduced) - dot_product(shrinkage[stratum], square((own_y - own_W * z_mu) / sigma));
+  real whole = dot_self((factor_y - factor_W * z_mu) / sigma);
+  real squares = whole - dot_self(reduced) - dot_product(shrinkage[stratum], square((own_y - own_W * z_mu) / sigma));
   target += -0.5 * (N * log(2 * pi()) + squares + dot_product(members, log(inflation)))
             - log_scale - sum(log(diagonal(L)));
 }

@@ -169,7 +169,7 @@ model {
   matrix[D, D] L = cholesky_decompose(add_diag(0.5 * (scaled + scaled'), 1));
   vector[D] reduced = mdivide_left_tri_low(L, half_scaled[D + 1]');
   half_log_det += sum(log(diagonal(L)));
-  real squares = dot_self((factor_y - factor_W * z_mu) / sigma)
-    - (gone[D + 1, D + 1] + dot_self(reduced));
+  real whole = dot_self((factor_y - factor_W * z_mu) / sigma);
+  real squares = whole - (gone[D + 1, D + 1] + dot_self(reduced));
   target += -0.5 * (N * log(2 * pi()) + squares) - log_scale - half_log_det;
 }
