@@ -146,6 +146,20 @@ def test_a_narrower_slab_that_favours_sds_the_chains_seldom_reach():
     assert np.abs(scores).max() < 3
 
 
+def test_a_wider_slab_that_favours_sds_beyond_the_draws():
+    def test(scale, **options):
+        priors = [psl.sd_prior(psl.HalfNormal(scale), "Batch")]
+        return psl.Model("Yield ~ 1 + (1 | Batch)", public("Dyestuff"), priors=priors).test_zero(
+            **options
+        )
+
+    truth = test(160, seed=1, target_mcse=0.003).summary()["log_bf10"].item()
+    rows = pd.concat(test(40, seed=seed).sensitivity([4]) for seed in range(15))
+    scores = (rows.log_bf10 - truth) / rows.log_bf10_mcse
+    assert abs(scores.mean()) < 0.7
+    assert np.abs(scores).max() < 3
+
+
 def test_the_conclusion_flips_where_the_table_says():
     result = psl.Model("y ~ x + (1 | g)", simulate(1)).test_zero(seed=1)
     table = result.odds_sensitivity([0.2, 0.5])

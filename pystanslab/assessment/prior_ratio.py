@@ -1,6 +1,7 @@
 """The ratio of two specs' prior densities at the same draws."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,6 +12,19 @@ from pystanslab.priors import laws
 from pystanslab.priors.distributions import Discrete, Distribution, Uniform
 from pystanslab.spec.defaults import DEFAULT_CORRELATION_PRIOR, JointNormal
 from pystanslab.spec.resolve import Spec
+
+_WIDENING = 0.4
+
+
+def widened(values: Values) -> Values:
+    """The draws moved away from their mean; an SD only upwards. Zeros stay."""
+
+    def moved(draws: Floats) -> Floats:
+        centre = draws.sum(axis=0) / np.maximum(np.count_nonzero(draws, axis=0), 1)
+        return draws + _WIDENING * (draws - centre) * (draws != 0)
+
+    coefficients = {dpar: moved(draws) for dpar, draws in values.coefficients.items()}
+    return replace(values, coefficients=coefficients, sds=np.maximum(values.sds, moved(values.sds)))
 
 
 def log_prior_ratio(new: Spec, old: Spec, values: Values) -> Floats:

@@ -40,16 +40,20 @@ class _Side:
 
 
 def reweight(
-    verdict: Verdict, term: int, runs: Sequence[Run], ratios: Sequence[Floats], log_ceiling: float
+    verdict: Verdict,
+    term: int,
+    runs: Sequence[Run],
+    ratios: Sequence[Floats],
+    ceilings: Sequence[float],
 ) -> Reweighted | None:
     """From each run's log ratios of the new prior to the old. None if they cannot be trusted.
 
-    `log_ceiling` is a ratio that is reached somewhere, though perhaps at none of the draws.
+    `ceilings` has, for each run, a log ratio that is reached where its draws may not have gone.
     """
     if not all((each < math.inf).all() for each in ratios):
         return None
     absent, present = (
-        _side(runs, ratios, [run.values.included[:, term] == side for run in runs], log_ceiling)
+        _side(runs, ratios, [run.values.included[:, term] == side for run in runs], ceilings)
         for side in (False, True)
     )
     if verdict.is_bound:  # only the term's own slab has changed, so its absence is as it was
@@ -74,7 +78,7 @@ def reweight(
 
 
 def _side(
-    runs: Sequence[Run], ratios: Sequence[Floats], members: list[Bools], log_ceiling: float
+    runs: Sequence[Run], ratios: Sequence[Floats], members: list[Bools], ceilings: Sequence[float]
 ) -> _Side | None:
     old = np.concatenate(
         [
@@ -100,8 +104,10 @@ def _side(
     log_change = float(special.logsumexp(new) - special.logsumexp(old))
     if not np.array_equal(old, new):
         # Chains that missed a rare region with high ratios have tame weights, and are wrong.
-        missed = _MISSABLE_DRAWS * float(before @ before)
-        unseen = max(unseen, missed * math.exp(min(log_ceiling - log_change, 50)))
+        missed = _MISSABLE_DRAWS * np.add.reduceat(before**2, np.r_[0, ends])
+        unseen = max(
+            unseen, float(missed @ np.exp(np.minimum(np.subtract(ceilings, log_change), 50)))
+        )
     return _Side(
         log_change,
         np.add.reduceat(before, np.r_[0, ends]),

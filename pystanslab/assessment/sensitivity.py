@@ -4,8 +4,10 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from pystanslab.assessment.coverage import covers
-from pystanslab.assessment.prior_ratio import log_prior_ratio
+from pystanslab.assessment.prior_ratio import log_prior_ratio, widened
 from pystanslab.assessment.reweight import Reweighted, reweight
 from pystanslab.assessment.stretch import Stretch
 from pystanslab.inference.findings import Conclusions, Verdict
@@ -71,11 +73,12 @@ class Sensitivity:
         if old.problems or (not stretch.slab_of and any(v.is_bound for v in old.verdicts.values())):
             return
         ratios = [log_prior_ratio(spec, old.spec, run.values) for run in self.runs]
+        # A narrower prior gains most at its centre, and a wider one just beyond the draws.
+        beyond = (log_prior_ratio(spec, old.spec, widened(run.values)) for run in self.runs)
+        ceilings = [np.fmax.reduce(x, initial=stretch.log_ratio_at_centre(scale)) for x in beyond]
         terms, found = [tested.index(name) for name in names], {}
         for name, term in zip(names, terms, strict=True):
-            each = reweight(
-                old.verdicts[name], term, self.runs, ratios, stretch.log_ratio_at_centre(scale)
-            )
+            each = reweight(old.verdicts[name], term, self.runs, ratios, ceilings)
             allowed = max(self.target_mcse, 1.1 * old.verdicts[name].error)
             if each is None or each.verdict.error > allowed:
                 return
