@@ -88,7 +88,7 @@ def large_case(family: str, groups: int) -> tuple[float, float, float]:
         seed=1, progress=False, **options
     )
     assert result.reliable
-    gigabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    gigabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
     return result.summary()["log_bf10_mcse"].item(), time.perf_counter() - start, gigabytes
 
 

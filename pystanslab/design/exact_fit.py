@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse import linalg
 
 from pystanslab.arrays import Floats, residuals
 from pystanslab.design.components import Components, by_grouping, effects_matrix, is_lone_intercept
@@ -53,11 +52,13 @@ def measure_residual(response: Response, mean: Fixed, components: Components) ->
 
 def _unit_columns(components: Components) -> sparse.csr_array:
     effects = effects_matrix(components)
-    return sparse.csr_array(effects / np.maximum(linalg.norm(effects, axis=0), 1e-300))
+    return sparse.csr_array(effects / np.maximum(np.sqrt(effects.power(2).sum(axis=0)), 1e-300))
 
 
 def _left_over(effects: sparse.csr_array, basis: Floats, values: Floats, rounding: float) -> Floats:
     """By iterative least squares on both sets of columns, refined while it shrinks."""
+    from scipy.sparse import linalg  # slow to import
+
     split = effects.shape[1]
     columns = linalg.LinearOperator(
         (len(values), split + basis.shape[1]),

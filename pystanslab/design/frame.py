@@ -2,9 +2,8 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import narwhals
 import numpy as np
 import pandas as pd
 
@@ -12,6 +11,9 @@ from pystanslab.arrays import Bools
 from pystanslab.design.columns import clean, is_boolean, is_missing, numbers_but_for_spaces
 from pystanslab.errors import DataError, listing
 from pystanslab.formula.variables import Variable
+
+if TYPE_CHECKING:
+    import narwhals
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ def name_rows(rows: pd.Index, chosen: Bools) -> str:
 def as_table(data: object) -> pd.DataFrame:
     """A pandas frame from a pandas or polars frame, a mapping of columns or a list of records."""
     if not isinstance(data, pd.DataFrame | Mapping | list):
+        import narwhals  # slow to import
+
         other = narwhals.from_native(data, eager_only=True, pass_through=True)
         if not isinstance(other, narwhals.DataFrame):
             raise DataError(
@@ -50,6 +54,8 @@ def as_table(data: object) -> pd.DataFrame:
 
 
 def _from_other(column: "narwhals.Series[Any]") -> Any:
+    import narwhals
+
     if isinstance(column.dtype, narwhals.Enum):
         return pd.Categorical(column.to_list(), column.dtype.categories)
     if column.dtype == narwhals.Categorical:

@@ -2,7 +2,7 @@
 functions {
   // Log probability of a success (sign 1) or a failure (sign -1) under the logit link.
   vector row_log_lik(vector eta, vector sign) {
-    return -log1p_exp(-sign .* eta);
+    return log_inv_logit(sign .* eta);
   }
 
   // Its first derivative in eta, and minus its second.
