@@ -10,7 +10,7 @@ from pystanslab.design.components import correlated_blocks, correlated_pairs
 from pystanslab.inference.values import Values
 from pystanslab.priors import laws
 from pystanslab.priors.distributions import Discrete, Distribution, Uniform
-from pystanslab.spec.defaults import DEFAULT_CORRELATION_PRIOR, JointNormal
+from pystanslab.spec.defaults import JointNormal
 from pystanslab.spec.resolve import Spec
 
 _WIDENING = 0.4
@@ -80,7 +80,7 @@ def _correlations(new: Spec, old: Spec, values: Values) -> Floats:
     total, pairs = np.zeros(len(values.sds)), correlated_pairs(old.design.components)
     for block in correlated_blocks(old.design.components):
         group, size = block[0].grouping.name, len(block)
-        after, before = (s.correlations.get(group, DEFAULT_CORRELATION_PRIOR) for s in (new, old))
+        after, before = new.correlation_prior(group), old.correlation_prior(group)
         if after == before:
             continue
         # An absent component has correlations of zero, which leave the determinant alone.

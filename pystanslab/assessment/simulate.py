@@ -11,7 +11,6 @@ from pystanslab.arrays import Floats
 from pystanslab.design.build import Design
 from pystanslab.design.components import Components, correlated_blocks
 from pystanslab.priors import laws
-from pystanslab.spec.defaults import DEFAULT_CORRELATION_PRIOR
 from pystanslab.spec.hypotheses import hypothesis_with
 from pystanslab.spec.resolve import Coefficient, Spec
 
@@ -129,7 +128,7 @@ def _standard_effects(
         if each.grouping.relatedness is not None:
             effects[each.name] = effects[each.name] @ each.grouping.root.T
     for block in correlated_blocks(components):
-        prior = spec.correlations.get(block[0].grouping.name, DEFAULT_CORRELATION_PRIOR)
+        prior = spec.correlation_prior(block[0].grouping.name)
         roots = laws.draw_correlation_roots(prior, len(block), count, rng)
         mixed = roots @ np.stack([effects[each.name] for each in block], axis=1)
         effects |= dict(zip((each.name for each in block), mixed.swapaxes(0, 1), strict=True))

@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass, replace
 
 from pystanslab.design.components import correlated_blocks
-from pystanslab.spec.defaults import DEFAULT_CORRELATION_PRIOR
 from pystanslab.spec.resolve import Coefficient, CoefficientPriors, Spec
 
 
@@ -25,9 +24,7 @@ class Stretch:
             prior = scales[name]
             scales[name] = replace(prior, dist=prior.dist.stretched(factor**prior.power))
         if (group := self.correlated_group) is not None:
-            correlations[group] = correlations.get(group, DEFAULT_CORRELATION_PRIOR).stretched(
-                factor
-            )
+            correlations[group] = spec.correlation_prior(group).stretched(factor)
         coefficients = {dpar: self._coefficients(spec, dpar, factor) for dpar in spec.coefficients}
         return replace(spec, scales=scales, correlations=correlations, coefficients=coefficients)
 

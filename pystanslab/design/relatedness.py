@@ -51,11 +51,9 @@ def with_relatedness(grouping: Grouping, table: pd.DataFrame) -> Grouping:
     except (TypeError, ValueError) as error:
         raise DataError(f"{owner} must hold only numbers: {error}.") from None
     _require_covariance(matrix, list(rows), owner)
-    labelled = pd.DataFrame(matrix[:, np.array(used)], index=list(rows))
-    relatives, matrix = (
-        labelled.drop(labelled.index[used]),
-        matrix[np.ix_(np.array(used), np.array(used))],
-    )
+    columns_used = matrix[:, np.array(used)]
+    labelled = pd.DataFrame(columns_used, index=list(rows))
+    relatives, matrix = labelled.drop(labelled.index[used]), columns_used[np.array(used)]
     if not matrix.any():
         raise DataError(f"{owner} is zero for every group in the data.")
     return replace(grouping, relatedness=(matrix + matrix.T) / 2, relatives=relatives)
@@ -64,7 +62,7 @@ def with_relatedness(grouping: Grouping, table: pd.DataFrame) -> Grouping:
 def inherited_effects(grouping: Grouping, labels: list[str], effects: Floats) -> Floats:
     """The expected effects of groups without data: zero, unless the covariance has them."""
     expected = np.zeros(len(labels))
-    if grouping.relatives is None or grouping.relatedness is None:
+    if not labels or grouping.relatives is None or grouping.relatedness is None:
         return expected
     places = {label: place for place, label in enumerate(grouping.relatives.index)}
     found = {at: place for at, x in enumerate(labels) if (place := _find(x, places)) is not None}

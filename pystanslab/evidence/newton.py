@@ -30,12 +30,12 @@ class Peak:
         widths = np.maximum(np.linalg.svd(self.root, compute_uv=False), 1e-300)
         return self.value + float(np.log(np.sqrt(2 * np.pi) * widths).sum())
 
-    def is_summit_of(self, point: Floats, value: float, reach: float) -> bool:
-        """Whether the point is within `reach` SDs, at the height that this curvature gives."""
-        if not self.converged or self.root.shape[1] < len(point) or value < self.value - reach**2:
+    def is_summit_of(self, point: Floats, value: float) -> bool:
+        """Whether the point is within one SD, at the height that this curvature gives."""
+        if not self.converged or self.root.shape[1] < len(point) or value < self.value - 1:
             return False
         fall = np.sum(np.linalg.lstsq(self.root, point - self.point, rcond=0)[0] ** 2) / 2
-        return bool(fall < reach**2 / 2 and abs(self.value - value - fall) <= fall / 2 + 1e-3)
+        return bool(fall < 0.5 and abs(self.value - value - fall) <= fall / 2 + 1e-3)
 
 
 def climb(

@@ -138,7 +138,7 @@ def _ascend(
         start,
         np.eye(density.dimension),
         target.log_axes,
-        is_known=lambda point, value: any(x.is_summit_of(point, value, 1.0) for x in known),
+        is_known=lambda point, value: any(x.is_summit_of(point, value) for x in known),
     )
 
 

@@ -127,7 +127,7 @@ class _Ascent:
 
     def _is_summit(self, point: Floats, value: float) -> bool:
         return any(
-            peak.is_summit_of(point, value, 1.0) and self._is_known(point, value, peak)
+            peak.is_summit_of(point, value) and self._is_known(point, value, peak)
             for peak in self.finished
         )
 

@@ -77,7 +77,7 @@ class GaussianCrossed(GaussianBlocks):
     def _block(self) -> Fragments:
         """Defines `L`, the root of the other factors' block, and `reduced`, their score in it."""
         (sizes, stratum), size, unit = self._strata, self._elimination.plan.dense_size, self._unit
-        lead, rest = (each.T @ (self._columns * self._scales[:, None]) for each in self._effects)
+        lead, rest = self._scores
         parts = [(self._effects[1].T @ self._effects[1], rest)]
         for index in range(len(sizes)):
             links = self._links[stratum == index]
@@ -119,12 +119,14 @@ class GaussianCrossed(GaussianBlocks):
         fragments = row_count(self._rows) + self._log_scale() + Fragments(data=data) + layout
         return fragments + products.data() + Fragments(model=(model,))
 
-    @property
-    def _lead_scores(self) -> Floats:
-        return self._effects[0].T @ (self._columns * self._scales[:, None])
+    @functools.cached_property
+    def _scores(self) -> tuple[Floats, Floats]:
+        """Of the largest factor, and of the rest."""
+        weighted = self._columns * self._scales[:, None]
+        return self._effects[0].T @ weighted, self._effects[1].T @ weighted
 
     def _own_scores(self) -> tuple[Fragments, str]:
-        (sizes, stratum), scores = self._strata, self._lead_scores
+        (sizes, stratum), scores = self._strata, self._scores[0]
         factors = [qr_factor(scores[stratum == index]) for index in range(len(sizes))]
         places = np.repeat(np.arange(len(sizes)), [len(each) for each in factors]) + 1
         pooled, residual = residual_of("own", "F", np.vstack(factors), "QR factors of its scores")
@@ -137,7 +139,7 @@ class GaussianCrossed(GaussianBlocks):
 
     def effects(self, rung: int) -> Fragments:
         given, plan, unit = self._block(), self._elimination.plan, self._unit
-        scores, score = residual_of("lead", "G", self._lead_scores, "each group's score")
+        scores, score = residual_of("lead", "G", self._scores[0], "each group's score")
         links = SparseMatrix("links", self._links, "ties its groups to the other effects")
         data = (
             Datum("int<lower=1>", "G", len(self._strata[1]), "groups of the largest factor"),

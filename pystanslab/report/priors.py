@@ -9,7 +9,6 @@ import pandas as pd
 from pystanslab.design.components import correlated_pairs
 from pystanslab.priors.distributions import Normal, SpikeSlab
 from pystanslab.priors.placement import CoefPrior, ScalePrior
-from pystanslab.spec.defaults import DEFAULT_CORRELATION_PRIOR
 from pystanslab.spec.resolve import Spec
 
 _SCALED = "default, scaled to the data"
@@ -68,7 +67,7 @@ def _correlation_rows(spec: Spec) -> Iterator[PriorRow]:
             "cor",
             pair_label(one.name, other.name),
             position,
-            str(given or DEFAULT_CORRELATION_PRIOR),
+            str(spec.correlation_prior(one.grouping.name)),
             math.nan,
             "exact" if given else "default",
             "correlation",

@@ -17,6 +17,7 @@ from pystanslab.priors.placement import (
     ScalePrior,
 )
 from pystanslab.spec.defaults import (
+    DEFAULT_CORRELATION_PRIOR,
     DEFAULT_PROB_ZERO,
     DataScale,
     JointNormal,
@@ -66,6 +67,9 @@ class Spec:
     defaulted: frozenset[str]  # the scales whose prior is the default
     correlations: dict[str, LKJ]  # by group, only where one was given
     tested: dict[str, Indicator]
+
+    def correlation_prior(self, group: str) -> LKJ:
+        return self.correlations.get(group, DEFAULT_CORRELATION_PRIOR)
 
     def penalises(self, scale: str) -> bool:
         """Whether `fit()` uses this scale's prior."""
