@@ -122,13 +122,3 @@ def test_default_bayes_factor_ignores_units_origin_order_and_labels(family):
         for seed, frame in enumerate([data, recoded.iloc[::-1]])
     )
     assert_same_bayes_factor(first, second)
-
-
-def test_a_separated_level_with_cauchy_priors_is_reliable():
-    data = simulate(1, "binomial", groups=15, size=8)
-    data.loc[data.f == "c", "y"] = 0
-    priors = [all_coefs(psl.Cauchy(0, 2.5))]
-    model = psl.Model("y ~ f + (1 | g)", data, family="binomial", priors=priors)
-    first, second = (model.test_zero(seed=seed) for seed in (1, 2))
-    assert first.reliable
-    assert_same_bayes_factor(first, second)

@@ -19,3 +19,9 @@ def working_response(design: Design) -> tuple[Floats, Floats]:
     squares = np.sum(residuals(mean.matrix, values - mean.offset) ** 2)
     variance = squares / max(len(values) - len(mean.names), 1)
     return values, np.full(len(values), 1 / variance)
+
+
+def open_sides(design: Design, counts: Floats, trials: Floats) -> Floats:
+    """The way in which the likelihood of each count rises for ever: -1, 1, or 0 for neither."""
+    is_full = (counts == trials) & (design.family.support == "trials")
+    return is_full.astype(float) - ((counts == 0) & design.family.is_count)

@@ -38,7 +38,8 @@ _Walk = tuple[Mixture, float]  # a ridge, and its log mass
 class Survey:
     proposal: Proposal
     covariance: Floats
-    is_awkward: bool  # it has separate modes, or a coefficient with a long tail
+    is_awkward: bool  # it has separate modes, or a long tail
+    has_long_tail: bool  # along a coefficient
     regions: int
 
 
@@ -66,9 +67,8 @@ def survey(target: ValueAndGradient, found: Sequence[Peak], log_axes: Sequence[i
     awkward = long_tailed or len(regions) > 1 or bool(apart.any())
     ridges, product = blend(regions, special.softmax(log_masses)), products[np.argmax(log_masses)]
     proposal = Blend((ridges, product), np.full(2, 0.5)) if product else ridges
-    return Survey(
-        proposal, ridges.covariance, awkward, int(np.sum(special.softmax(log_masses) > 1e-3))
-    )
+    heavy = int(np.sum(special.softmax(log_masses) > 1e-3))
+    return Survey(proposal, ridges.covariance, awkward, long_tailed, heavy)
 
 
 def _walks(

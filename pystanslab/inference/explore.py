@@ -9,10 +9,11 @@ import numpy as np
 from pystanslab.arrays import Floats
 from pystanslab.engines.density import Density
 from pystanslab.errors import EngineError
+from pystanslab.evidence.adapt import Stretched, adapt, stretched_round
 from pystanslab.evidence.importance import GOOD_EFFICIENCY, Weighted, tune
 from pystanslab.evidence.newton import Peak, climb
 from pystanslab.evidence.proposal import Proposal
-from pystanslab.evidence.survey import MINOR_MODE, survey
+from pystanslab.evidence.survey import MINOR_MODE, Survey, survey
 from pystanslab.inference.accuracy import Ladder
 from pystanslab.inference.effect_modes import has_rival_modes
 from pystanslab.inference.settings import INTEGRATION_TOLERANCE, Settings
@@ -23,6 +24,7 @@ from pystanslab.integration.laplace import Laplace
 from pystanslab.progress import Progress
 
 _RIVAL_TOLERANCE = 1.0  # enough to tell whether a mode matters
+_POOR = 0.6  # of the efficiency that was wanted
 GUIDE_TOLERANCE = 0.05  # for an approximation that only shapes the proposal
 
 
@@ -61,7 +63,14 @@ def explore(
     guide = explore_ladder(ladder, 0, GUIDE_TOLERANCE, rng, efficiency=0)
     draws = guide.pilot.resample(1000, rng).points
     tuned = exact_target(
-        target, guide.rung, draws, widened(draws), rng, progress, for_nuts=settings.needs_nuts
+        target,
+        guide.rung,
+        draws,
+        draws if guide.is_awkward else widened(draws),
+        rng,
+        progress,
+        for_nuts=settings.needs_nuts,
+        is_awkward=guide.is_awkward,
     )
     ladder = Ladder(tuned.target, progress)
     proposal, pilot = tune(
@@ -95,7 +104,7 @@ def explore_ladder(
         if not search.peaks:
             raise not_finite(target)
         surveyed = survey(density.value_and_gradient, search.peaks, target.log_axes)
-        proposal, pilot = tune(density.values, surveyed.proposal, rng, enough=efficiency)
+        proposal, pilot = _fitted(density, target, surveyed, search.peaks[0], efficiency, rng)
         needed = max(
             ladder.sufficient_rung(rung, pilot.resample(1000, rng).points, tolerance),
             ladder.rung_to_rank(rung, search.peaks, MINOR_MODE, _RIVAL_TOLERANCE),
@@ -112,6 +121,32 @@ def explore_ladder(
                 ladder=ladder,
             )
         rung = needed
+
+
+def _fitted(
+    density: Density,
+    target: Target,
+    surveyed: Survey,
+    peak: Peak,
+    efficiency: float,
+    rng: np.random.Generator,
+) -> tuple[Proposal, Weighted]:
+    """Beside a long tail, a pilot looks good just when it has missed the mass, so none is asked."""
+    if surveyed.has_long_tail:
+        return adapt(density.values, surveyed.proposal, _stretched(target, peak), rng)
+    tried = [tune(density.values, surveyed.proposal, rng, enough=efficiency)]
+    if tried[0][1].efficiency < _POOR * efficiency:
+        tried.append(adapt(density.values, tried[0][0], _stretched(target, peak), rng))
+    return max(tried, key=lambda pair: pair[1].efficiency)
+
+
+def _stretched(target: Target, peak: Peak) -> Stretched:
+    """Along the coefficients themselves, and not their coordinates."""
+    natural, bent = np.eye(len(peak.point)), np.zeros(len(peak.point), dtype=bool)
+    for dpar, coordinates in target.parameters.coordinates.items():
+        axes = target.axes([f"z_{dpar}"])
+        natural[np.ix_(axes, axes)], bent[axes] = coordinates.basis, dpar == "mu"
+    return stretched_round(peak, natural, bent)
 
 
 def find_peaks(

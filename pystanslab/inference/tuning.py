@@ -42,6 +42,7 @@ def exact_target(
     progress: Progress,
     *,
     for_nuts: bool,
+    is_awkward: bool,
 ) -> Tuned:
     """`draws` are from the approximate posterior, and the noise is judged at `probes`."""
     assert isinstance(target.likelihood, Laplace)
@@ -49,7 +50,7 @@ def exact_target(
     counts = _PAIRS if moving.elimination.plan.chain else (1,)
     # Parabolas that stay put need one elimination, and do well if the parameters vary little.
     options = [sampled(moving, steps, pairs) for pairs in counts]
-    if fixed := _averaged(target, moving, steps, draws, rng, progress):
+    if not is_awkward and (fixed := _averaged(target, moving, steps, draws, rng, progress)):
         options += [sampled(fixed, 0, pairs) for pairs in counts]
     affordable = [each for each in options if each.pairs == 1 or each.memory(0) < _MOST_BYTES]
     best, least_work, stretches = None, math.inf, {}
@@ -70,7 +71,10 @@ def exact_target(
 
 
 def widened(draws: Floats) -> Floats:
-    """Noise that is heavy only in the posterior's tails still makes the weights wild."""
+    """Noise that is heavy only in the posterior's tails still makes the weights wild.
+
+    Not for an awkward posterior, where it would push draws over a cliff or into a valley.
+    """
     return draws + (_WIDENING - 1) * (draws - draws.mean(axis=0))
 
 
@@ -112,7 +116,9 @@ def _averaged(
         if not np.abs(found).max() < 1e15:
             return None
         means = found if means is None else (means + found) / 2  # undamped rounds can swing
-        newton, steps = replace(newton, start=Parabolas(*means)), 0
+        anchor, slope, weight = means
+        start = Parabolas(anchor, slope, weight, side=np.zeros_like(anchor))
+        newton, steps = replace(newton, start=start), 0
     return newton
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from pystanslab.design.build import Design
 from pystanslab.design.groupings import Grouping
-from pystanslab.design.working import working_response
+from pystanslab.design.working import open_sides, working_response
 from pystanslab.integration.likelihood import Likelihood
 from pystanslab.integration.observations import Observations
 from pystanslab.integration.rows import group_layout
@@ -56,25 +56,31 @@ def _calls(arguments: str) -> tuple[str, str]:
 def condition(design: Design, observations: Observations, grouping: Grouping) -> Conditional:
     response, rows = design.response, observations.rows
     codes, totals = grouping.codes[rows], grouping.sums(response.values)
-    if design.dispersions:
-        values, weights = working_response(design)
-        guess, precision = (
-            grouping.sums(values * weights) / grouping.sums(weights),
-            grouping.sums(weights),
-        )
+    trials, (values, weights) = grouping.sums(response.trials), working_response(design)
+    if design.family.is_count:
+        guess, precision = design.link.guess(totals, trials)
     else:
-        guess, precision = design.link.guess(totals, grouping.sums(response.trials))
+        guess = grouping.sums(values * weights) / grouping.sums(weights)
+    if design.dispersions:
+        precision = grouping.sums(weights)
+    sides = open_sides(design, totals, trials)
     fragments = observations.fragments + group_layout(codes, grouping.size)
     fragments += Fragments(
+        functions=("needed_move",),
         data=(
             Datum("vector[G]", "guess", guess, "link of each group's own mean or total"),
             Datum("vector[G]", "guess_precision", precision, "its rough precision"),
-        )
+            Datum("vector[G]", "side", sides, "-1 if all are zero, 1 if all are successes"),
+        ),
     )
     setup = f"vector[N] eta = {observations.fixed};"
     sums = group_sums("by_group", codes, grouping.size)
     if design.dispersions:
-        level = f"vector[G] level = {sums.times('eta')}\n  ./ {sums.times('rep_vector(1, N)')};"
+        level = (
+            f"vector[G] level = log(1e-200 + {sums.times('exp(fmin(eta, 300))')});"
+            if design.family.is_count
+            else f"vector[G] level = {sums.times('eta')}\n  ./ {sums.times('rep_vector(1, N)')};"
+        )
         at = "eta + ({})[group]"
         slopes = f"""matrix[N, 2] by_row = {observations.slopes.format(at)};
               matrix[G, 2] slopes = append_col(
@@ -108,7 +114,7 @@ def condition(design: Design, observations: Observations, grouping: Grouping) ->
         )
     total = Datum("vector[G]", "total", totals, "each group's count")
     fragments += sums.data() + Fragments(functions=("poisson_groups",), data=(total,))
-    level = f"vector[G] level = log({sums.times('exp(eta)')});"
+    level = f"vector[G] level = log(1e-200 + {sums.times('exp(eta)')});"
     rest = (
         "constant + dot_product(y, eta - log_y) + dot_product(total, guess - level) + 0.5 * (N - G)"
     )

@@ -8,7 +8,7 @@ import numpy as np
 from pystanslab.arrays import Floats
 from pystanslab.design.build import Design
 from pystanslab.design.components import effects_matrix
-from pystanslab.design.working import working_response
+from pystanslab.design.working import open_sides, working_response
 from pystanslab.integration.elimination import Elimination
 from pystanslab.integration.likelihood import NANOSECONDS_PER_TERM, Likelihood
 from pystanslab.integration.observations import Observations
@@ -27,13 +27,15 @@ class Parabolas:
     anchor: Floats
     slope: Floats  # at the anchor
     weight: Floats  # minus the second derivative
+    side: Floats  # the anchor follows the fixed part of the predictor in this direction, if any
 
 
 def rough_parabolas(design: Design, observations: Observations) -> Parabolas:
     rows, response = observations.rows, design.response
     anchor, precision = (each[rows] for each in working_response(design))
     weight = precision * observations.trials / response.trials[rows]
-    return Parabolas(anchor, np.zeros(len(rows)), weight)
+    sides = open_sides(design, response.values, response.trials)[rows]
+    return Parabolas(anchor, np.zeros(len(rows)), weight, sides)
 
 
 @dataclass(frozen=True)
@@ -77,17 +79,19 @@ class Newton:
         setup = f"""
             vector[N] fixed = {given.fixed};
             // A parabola stands in for each row's log-likelihood, which makes the effects normal.
-            vector[N] anchor = first_anchor;
+            vector[N] anchor = fixed + needed_move(fixed, first_anchor, side);
             vector[N] slope = first_slope;
             vector[N] weight = first_weight;
         """
         own = Fragments(
+            functions=("needed_move",),
             data=(
                 Datum("int<lower=0>", "newton_steps", steps, "moves of the parabolas"),
                 Datum("real", "longest_move", self.longest_move, "in each of them"),
                 Datum("vector[N]", "first_anchor", self.start.anchor, "where each parabola starts"),
                 Datum("vector[N]", "first_slope", self.start.slope, "its slope there"),
                 Datum("vector[N]", "first_weight", self.start.weight, "minus its curvature"),
+                Datum("vector[N]", "side", self.start.side, "the way its anchor may slide"),
             ),
             model=(*given.setup, *elimination.roots(), setup, loop),
         )

@@ -104,7 +104,7 @@ class Quadrature(Likelihood):
         return f"""
             // Each effect is tau * v, with v standard normal. Find the mode and curvature in v.
             vector[G] curvature = 1 + square(tau) * guess_precision;
-            vector[G] mode = tau * guess_precision .* (guess - level) ./ curvature;
+            vector[G] mode = tau * guess_precision .* needed_move(level, guess, side) ./ curvature;
             for (i in 1 : newton_steps) {{
               {self._conditional.slopes.format("tau * mode")}
               curvature = 1 + square(tau) * slopes[ : , 2];

@@ -43,6 +43,7 @@ class Scouted:
     error: float
     map: Map
     draws: Floats  # of the switchable target, spread a little wider than the posterior
+    is_awkward: bool
     has_one_mode: bool
     modes_listed: bool
     rival_effects: bool
@@ -131,7 +132,14 @@ def run_pilot(
     rung = Ladder(shared, progress).sufficient_rung(0, draws, tolerance)
     if approximate:
         tuned = exact_target(
-            shared, rung, draws, draws, rng, progress, for_nuts=settings.needs_nuts
+            shared,
+            rung,
+            draws,
+            draws,
+            rng,
+            progress,
+            for_nuts=settings.needs_nuts,
+            is_awkward=any(run.is_awkward for run in runs),
         )
         shared, rung = tuned.target, 0
     return Pilot(shared, rung, tuple(runs), is_complete)
@@ -171,7 +179,9 @@ def _scout(
     own = switchable(shared, submodel).parameters
     active, embedded = own.embed(target.parameters, drawn.points, rng)
     fitted = fit_map(embedded, drawn.weights, active, shared.sd_axes)
-    draws = widened(rng.choice(embedded, 200, p=drawn.weights))
+    draws = rng.choice(embedded, 200, p=drawn.weights)
+    if not (is_awkward := bool(explored and explored.is_awkward)):
+        draws = widened(draws)
     return Scouted(
         switches_of(shared.spec, hypothesis.present),
         submodel,
@@ -179,6 +189,7 @@ def _scout(
         math.sqrt(max(1 / drawn.efficiency - 1, 0) / len(points)),
         fitted,
         np.hstack([draws, np.tile(own.settings(), (len(draws), 1))]),
+        is_awkward=is_awkward,
         has_one_mode=not explored or explored.regions == 1,
         modes_listed=not explored or explored.modes_listed,
         rival_effects=bool(explored and explored.rival_effects),

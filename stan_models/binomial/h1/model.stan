@@ -11,6 +11,12 @@ functions {
     return append_col(sign .* other, other .* (1 - other));
   }
 
+  // From a linear predictor to a rough estimate of it. Counts that are all zero (side -1) or all
+  // successes (side 1) fit ever better beyond that estimate, so they never pull it back.
+  vector needed_move(vector from, vector estimate, vector side) {
+    return estimate - from - side .* fmin(side .* (estimate - from), 0);
+  }
+
   // Rows are sorted by group, and group g has rows start[g] to start[g + 1] - 1.
   vector rise_by_group(vector total, array[] int start) {
     return total[start[2 : size(start)]] - total[start[1 : size(start) - 1]];
@@ -56,6 +62,7 @@ data {
   array[N] int group;  // each row's group
   vector[G] guess;  // link of each group's own mean or total
   vector[G] guess_precision;  // its rough precision
+  vector[G] side;  // -1 if all are zero, 1 if all are successes
   array[G + 1] int start;  // each group's first row
   int<lower=1> newton_steps;  // towards each group's mode
   int<lower=1> Q;  // quadrature nodes
@@ -85,7 +92,7 @@ model {
                     - log(1e-9 + running_group_sum(count .* inv_logit(-eta), start));
   // Each effect is tau * v, with v standard normal. Find the mode and curvature in v.
   vector[G] curvature = 1 + square(tau) * guess_precision;
-  vector[G] mode = tau * guess_precision .* (guess - level) ./ curvature;
+  vector[G] mode = tau * guess_precision .* needed_move(level, guess, side) ./ curvature;
   for (i in 1 : newton_steps) {
     matrix[G, 2] slopes = group_slopes(tau * mode, eta, sign, count, group, start);
     curvature = 1 + square(tau) * slopes[ : , 2];

@@ -16,6 +16,12 @@ functions {
                       (y + shape) .* inv_logit(eta - log(shape)) .* inv_logit(log(shape) - eta));
   }
 
+  // From a linear predictor to a rough estimate of it. Counts that are all zero (side -1) or all
+  // successes (side 1) fit ever better beyond that estimate, so they never pull it back.
+  vector needed_move(vector from, vector estimate, vector side) {
+    return estimate - from - side .* fmin(side .* (estimate - from), 0);
+  }
+
   // A sparse matrix times x. Its entries are `value`, in the columns `column`, padded with zeros so
   // that rows of like length form a rectangle: runs[b] is one's number of rows and their length.
   // place[i] says where row i then stands, after a first place that is kept for empty rows.
@@ -62,6 +68,7 @@ data {
   array[N] int group;  // each row's group
   vector[G] guess;  // link of each group's own mean or total
   vector[G] guess_precision;  // its rough precision
+  vector[G] side;  // -1 if all are zero, 1 if all are successes
   array[3] int by_group_size;  // by_group sums within groups
   vector[by_group_size[1]] by_group_value;  // see times()
   array[by_group_size[1]] int by_group_column;  // of each
@@ -98,11 +105,10 @@ model {
   // Likelihood, with each group's effect integrated out by adaptive quadrature
   vector[N] row_shape = rep_vector(shape, N);
   vector[N] eta = base_mu + W_mu * z_mu;
-  vector[G] level = times(by_group_value, by_group_column, by_group_runs, by_group_place, eta)
-    ./ times(by_group_value, by_group_column, by_group_runs, by_group_place, rep_vector(1, N));
+  vector[G] level = log(1e-200 + times(by_group_value, by_group_column, by_group_runs, by_group_place, exp(fmin(eta, 300))));
   // Each effect is tau * v, with v standard normal. Find the mode and curvature in v.
   vector[G] curvature = 1 + square(tau) * guess_precision;
-  vector[G] mode = tau * guess_precision .* (guess - level) ./ curvature;
+  vector[G] mode = tau * guess_precision .* needed_move(level, guess, side) ./ curvature;
   for (i in 1 : newton_steps) {
     matrix[N, 2] by_row = row_slopes(eta + (tau * mode)[group], y, row_shape);
     matrix[G, 2] slopes = append_col(

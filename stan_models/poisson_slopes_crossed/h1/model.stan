@@ -116,6 +116,12 @@ functions {
     }
     return totals[place];
   }
+
+  // From a linear predictor to a rough estimate of it. Counts that are all zero (side -1) or all
+  // successes (side 1) fit ever better beyond that estimate, so they never pull it back.
+  vector needed_move(vector from, vector estimate, vector side) {
+    return estimate - from - side .* fmin(side .* (estimate - from), 0);
+  }
 }
 data {
   int<lower=1> K_mu;  // coefficients of mu
@@ -177,6 +183,7 @@ data {
   vector[N] first_anchor;  // where each parabola starts
   vector[N] first_slope;  // its slope there
   vector[N] first_weight;  // minus its curvature
+  vector[N] side;  // the way its anchor may slide
   int<lower=1> G;  // groups
   array[N] int group;  // each row's group
   array[3] int by_group_size;  // by_group sums within groups
@@ -231,7 +238,7 @@ model {
   matrix[K_2, K_2] Lambda_2 = diag_matrix([tau_3]');
   vector[N] fixed = base_mu + W_mu * z_mu;
   // A parabola stands in for each row's log-likelihood, which makes the effects normal.
-  vector[N] anchor = first_anchor;
+  vector[N] anchor = fixed + needed_move(fixed, first_anchor, side);
   vector[N] slope = first_slope;
   vector[N] weight = first_weight;
   for (pass in 0 : newton_steps) {

@@ -1,0 +1,83 @@
+"""Separated data under vague or heavy-tailed priors: the posterior is a wedge of the prior."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import special, stats
+from support import all_coefs, assert_evidence
+
+import pystanslab as psl
+from pystanslab.evidence.adapt import adapt, stretched_round
+from pystanslab.evidence.mixture import Mixture
+from pystanslab.evidence.newton import Peak
+
+SLAB = psl.sd_prior(psl.SpikeSlab(psl.HalfNormal(1)), "g")
+
+
+@pytest.mark.parametrize("dist", [psl.Normal(0, 3000), psl.Cauchy(0, 1000)], ids=repr)
+@pytest.mark.parametrize("whole_groups", [True, False])
+@pytest.mark.parametrize(
+    ("family", "crossed"),
+    [("poisson", False), ("negative_binomial", False), ("binomial", False), ("poisson", True)],
+)
+def test_a_level_of_zeros_halves_the_evidence_of_the_other_rows(
+    family, crossed, whole_groups, dist
+):
+    """Its rows have probability 1 under half of a vague prior, and 0 under the other half."""
+    rng, (g, item) = np.random.default_rng(3), np.divmod(np.arange(72), 6)
+    eta = 0.5 + 0.5 * rng.normal(size=12)[g] + 0.3 * rng.normal(size=6)[item]
+    y = rng.binomial(1, special.expit(eta)) if family == "binomial" else rng.poisson(np.exp(eta))
+    empty = g >= 8 if whole_groups else (g + item) % 3 == 0
+    data = pd.DataFrame({"y": y * ~empty, "empty": empty * 1.0, "g": g, "item": item})
+    terms = "(1 | g)" + " + (1 | item)" * crossed
+    priors = [psl.coef_prior(psl.Normal(0, 2), "Intercept"), SLAB]
+    priors += [psl.sd_prior(psl.HalfNormal(1), "item")] * crossed
+    rest = psl.Model(f"y ~ {terms}", data[~empty], family=family, priors=priors).test_zero(seed=1)
+    priors.append(psl.coef_prior(dist, "empty"))
+    result = psl.Model(f"y ~ empty + {terms}", data, family=family, priors=priors).test_zero(seed=2)
+    errors = rest.hypotheses["log_ml_mcse"]
+    assert_evidence(result, rest.hypotheses["log_ml"] - np.log(2), errors + 0.001)
+
+
+def separated(slab):
+    g, x = np.divmod(np.arange(12), 2)
+    priors = [all_coefs(psl.Cauchy(0, 2.5)), psl.sd_prior(psl.SpikeSlab(slab), "g")]
+    return psl.Model("y ~ x + (1 | g)", {"y": x, "x": x, "g": g}, family="binomial", priors=priors)
+
+
+def separated_evidence(slab):
+    """The mean likelihood over even points in the prior. The six groups are alike."""
+    uniforms = stats.qmc.Sobol(3, rng=1).random(2**15)
+    first, slope = stats.cauchy.ppf(uniforms[:, :2].T, 0, 2.5)[:, :, None]
+    grid = np.linspace(-6, 6, 121)
+    effects = slab.ppf(uniforms[:, 2:]) * grid
+    weights = special.softmax(-(grid**2) / 2)
+    null = special.expit(-first) * special.expit(first + slope)
+    full = special.expit(-first - effects) * special.expit(first + slope + effects) @ weights
+    return np.log([np.mean(null**6), np.mean(full**6)])
+
+
+@pytest.mark.parametrize(
+    ("slab", "law"), [(psl.HalfNormal(1), stats.halfnorm), (psl.HalfCauchy(1), stats.halfcauchy)]
+)
+def test_complete_separation_under_cauchy_priors(slab, law):
+    result = separated(slab).test_zero(seed=1)
+    assert_evidence(result, separated_evidence(law), 0.003)
+    assert result.idata.attrs["reliable"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_learnt_proposal_finds_the_mass_of_a_cauchy_wedge(seed):
+    turn = np.array([[2.0, 1.0], [-1.0, 3.0]])
+
+    def wedge(points):
+        first, second = turn @ points.T
+        logs = stats.cauchy.logpdf(first) + stats.cauchy.logpdf(second) + np.log(7)
+        return np.where(second > np.abs(first), logs, -np.inf)
+
+    peak = Peak(np.linalg.solve(turn, [0, 1]), 0, np.linalg.inv(turn), True)
+    normal = Mixture(peak.point[None], peak.root[None], np.ones(1))
+    start = stretched_round(peak, turn, np.ones(2, dtype=bool))
+    drawn = adapt(wedge, normal, start, np.random.default_rng(seed))[1]
+    assert drawn.efficiency > 0.4
+    assert drawn.log_mean_ratio == pytest.approx(np.log(1 / 4), abs=4 / len(drawn.points) ** 0.5)
