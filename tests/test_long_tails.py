@@ -66,6 +66,13 @@ def test_complete_separation_under_cauchy_priors(slab, law):
     assert result.idata.attrs["reliable"]
 
 
+def test_the_indicator_follows_a_long_tail():
+    result = separated(psl.HalfNormal(1)).test_zero(seed=1, method="indicator")
+    row, (null, full) = result.summary().iloc[0], separated_evidence(stats.halfnorm)
+    assert result.reliable
+    assert row["log_bf10"] == pytest.approx(full - null, abs=4 * row["log_bf10_mcse"])
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_a_learnt_proposal_finds_the_mass_of_a_cauchy_wedge(seed):
     turn = np.array([[2.0, 1.0], [-1.0, 3.0]])

@@ -19,7 +19,8 @@ _LEAST_ROUNDS, _MOST_ROUNDS = 3, 8
 _USABLE, _GAIN = 0.3, 1.1  # an efficiency, and its least rise in a round
 _MOST_COMPONENTS, _DRAWS_AN_AXIS = 10, 12  # effective draws, for each component
 _EM_STEPS = 15
-_BROAD, _BROAD_SHARE = 1.8, 0.25
+_BROAD, _ARM = 1.8, 2.2  # a multiple of the SDs, and an SD in asinh units
+_BACKING = 0.22  # the weight of each, if the fit has 1
 _LINEAR_SDS = 2.0  # asinh leaves this much of the peak nearly unbent
 _SHARES = np.array([0.2, 0.8])  # the walks stay, since they can follow a ridge too narrow to learn
 
@@ -76,7 +77,7 @@ def adapt(
             return proposal, rounds[-1]
         points = learnt.squeezed(np.concatenate([each.points for each in rounds]))
         weights = np.concatenate([_votes(each) for each in rounds])
-        learnt = replace(learnt, base=_fit_mixture(points, weights, rng))
+        learnt = replace(learnt, base=_backed(_fit_mixture(points, weights, rng), learnt.bent))
 
 
 def _is_done(efficiencies: list[float]) -> bool:
@@ -111,6 +112,14 @@ def _fit_mixture(points: Floats, votes: Floats, rng: np.random.Generator) -> Mix
         scatter = (centred * owned[:, :, None]).mT @ centred + size * whole
         roots = np.linalg.cholesky(scatter / (totals + size)[:, None, None])
         mixture = Mixture(means, roots, totals / totals.sum())
-    # Fitted components thin out in the arms where draws were few, so a broad one backs them.
-    broad = Mixture((shares @ points)[None], _BROAD * np.linalg.cholesky(whole)[None], np.ones(1))
-    return blend([mixture, broad], [1 - _BROAD_SHARE, _BROAD_SHARE])
+    return mixture
+
+
+def _backed(fitted: Mixture, bent: Bools) -> Mixture:
+    """A fit thins out where draws were few, so add a broad component and an arm on each axis."""
+    whole, centre = fitted.covariance, fitted.weights @ fitted.means
+    arms = [whole + np.diag(_ARM**2 * axis) for axis in np.eye(len(bent))[bent]]
+    covariances = np.array([_BROAD**2 * whole, *arms])
+    shares = np.r_[1, np.full(len(arms), 1 / max(len(arms), 1))]
+    wide = Mixture(np.tile(centre, (len(shares), 1)), np.linalg.cholesky(covariances), shares)
+    return blend([fitted, wide], [1, _BACKING])

@@ -9,7 +9,7 @@ import numpy as np
 from pystanslab.arrays import Floats
 from pystanslab.engines.density import Density
 from pystanslab.errors import EngineError
-from pystanslab.evidence.adapt import Stretched, adapt, stretched_round
+from pystanslab.evidence.adapt import adapt, stretched_round
 from pystanslab.evidence.importance import GOOD_EFFICIENCY, Weighted, tune
 from pystanslab.evidence.newton import Peak, climb
 from pystanslab.evidence.proposal import Proposal
@@ -37,6 +37,7 @@ class Sketch:
     covariance: Floats
     pilot: Weighted  # draws from it
     is_awkward: bool  # for NUTS
+    has_long_tail: bool  # along a coefficient
     regions: int  # separate modes that matter
     modes_listed: bool  # the search for modes ran out of places to look, not of effort
     rival_effects: bool = False  # the group effects have modes that the target does not cover
@@ -116,6 +117,7 @@ def explore_ladder(
                 surveyed.covariance,
                 pilot,
                 surveyed.is_awkward,
+                surveyed.has_long_tail,
                 surveyed.regions,
                 search.complete,
                 ladder=ladder,
@@ -133,20 +135,15 @@ def _fitted(
 ) -> tuple[Proposal, Weighted]:
     """Beside a long tail, a pilot looks good just when it has missed the mass, so none is asked."""
     if surveyed.has_long_tail:
-        return adapt(density.values, surveyed.proposal, _stretched(target, peak), rng)
+        return adapt(
+            density.values, surveyed.proposal, stretched_round(peak, *target.natural_axes), rng
+        )
     tried = [tune(density.values, surveyed.proposal, rng, enough=efficiency)]
     if tried[0][1].efficiency < _POOR * efficiency:
-        tried.append(adapt(density.values, tried[0][0], _stretched(target, peak), rng))
+        tried.append(
+            adapt(density.values, tried[0][0], stretched_round(peak, *target.natural_axes), rng)
+        )
     return max(tried, key=lambda pair: pair[1].efficiency)
-
-
-def _stretched(target: Target, peak: Peak) -> Stretched:
-    """Along the coefficients themselves, and not their coordinates."""
-    natural, bent = np.eye(len(peak.point)), np.zeros(len(peak.point), dtype=bool)
-    for dpar, coordinates in target.parameters.coordinates.items():
-        axes = target.axes([f"z_{dpar}"])
-        natural[np.ix_(axes, axes)], bent[axes] = coordinates.basis, dpar == "mu"
-    return stretched_round(peak, natural, bent)
 
 
 def find_peaks(

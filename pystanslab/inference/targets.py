@@ -98,6 +98,13 @@ class Target:
         scales = self.parameters.scales
         return self.axes(scales[name].parameter for name in self.submodel.components)
 
+    @property
+    def natural_axes(self) -> tuple[Floats, Bools]:
+        """A matrix from coordinates to the mean's coefficients, and which axes those are."""
+        natural, axes = np.eye(self.transform.dimension), self.axes(["z_mu"])
+        natural[np.ix_(axes, axes)] = self.parameters.coordinates["mu"].basis
+        return natural, np.isin(np.arange(len(natural)), axes)
+
     def axes(self, parameters: Iterable[str]) -> list[int]:
         """Their coordinates; any that this submodel lacks are passed over."""
         positions = self.transform.positions

@@ -114,6 +114,7 @@ def condition(design: Design, observations: Observations, grouping: Grouping) ->
         )
     total = Datum("vector[G]", "total", totals, "each group's count")
     fragments += sums.data() + Fragments(functions=("poisson_groups",), data=(total,))
+    setup = f"vector[N] eta = fmin({observations.fixed}, 300);  // or exp overflows"
     level = f"vector[G] level = log(1e-200 + {sums.times('exp(eta)')});"
     rest = (
         "constant + dot_product(y, eta - log_y) + dot_product(total, guess - level) + 0.5 * (N - G)"

@@ -4,7 +4,7 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
@@ -14,7 +14,7 @@ from pystanslab.evidence.importance import Weighted, weigh
 from pystanslab.evidence.proposal import draw
 from pystanslab.inference.accuracy import Ladder
 from pystanslab.inference.explore import GUIDE_TOLERANCE, explore
-from pystanslab.inference.indicator.maps import Map, combine, corrected, fit_map
+from pystanslab.inference.indicator.maps import Map, aligned, combine, corrected, fit_map
 from pystanslab.inference.indicator.search import Switches, flipped, next_pilots
 from pystanslab.inference.parallel import count_workers, worker_map
 from pystanslab.inference.settings import Settings
@@ -44,6 +44,7 @@ class Scouted:
     map: Map
     draws: Floats  # of the switchable target, spread a little wider than the posterior
     is_awkward: bool
+    has_long_tail: bool
     has_one_mode: bool
     modes_listed: bool
     rival_effects: bool
@@ -126,6 +127,9 @@ def run_pilot(
         with worker_map(count_workers(targets, settings.cores), progress) as run:
             runs += list(run(scout, owners, targets, rng.spawn(len(targets))))
         hypotheses = () if is_complete else _next_hypotheses(spec, runs)
+    if is_complete and any(run.has_long_tail for run in runs):
+        axes, fullest = shared.axes(["z_mu"]), runs[-1].draws
+        runs = [replace(run, map=aligned(run.map, axes, fullest)) for run in runs]
     draws = rng.permutation(np.concatenate([each.draws for each in _that_matter(runs)]))
     approximate = isinstance(shared.likelihood, Laplace)
     tolerance = GUIDE_TOLERANCE if approximate else settings.integration_tolerance
@@ -190,6 +194,7 @@ def _scout(
         fitted,
         np.hstack([draws, np.tile(own.settings(), (len(draws), 1))]),
         is_awkward=is_awkward,
+        has_long_tail=bool(explored and explored.has_long_tail),
         has_one_mode=not explored or explored.regions == 1,
         modes_listed=not explored or explored.modes_listed,
         rival_effects=bool(explored and explored.rival_effects),

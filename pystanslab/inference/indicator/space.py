@@ -27,11 +27,12 @@ _INPUTS = (
 
 _MAP = """
     vector[T] normal_score = to_matrix(map_root, T, T) * standard;
-    vector[T] log_Phi = log(0.5 * erfc(-normal_score / sqrt2()));
+    vector[T] near = fmax(normal_score, -35);  // Phi underflows, and a long tail can reach there
+    vector[T] log_Phi = log(0.5 * erfc(-near / sqrt2()));
     vector[T + T_set] theta
       = append_row(map_shift + map_slope .* normal_score + map_bend .* log_Phi, setting);
     // The map's Jacobian where a coordinate is used, and a normal pseudo-prior where it is not.
-    vector[T] mills = exp(-0.5 * square(normal_score) - log_Phi) / sqrt(2 * pi());
+    vector[T] mills = exp(-0.5 * square(near) - log_Phi) / sqrt(2 * pi());
     real lp = log_prior + sum(log(map_slope + map_bend .* mills + 1 - used))
               - 0.5 * dot_product(1 - used, square(standard) + log(2 * pi()));
 """

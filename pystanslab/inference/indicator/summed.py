@@ -10,8 +10,10 @@ from pystanslab.arrays import Floats
 from pystanslab.engines.density import Density
 from pystanslab.engines.engine import Engine
 from pystanslab.errors import EngineError
+from pystanslab.evidence.adapt import adapt, stretched_round
 from pystanslab.evidence.importance import tune
 from pystanslab.evidence.mixture import Mixture
+from pystanslab.evidence.newton import Peak
 from pystanslab.inference.diagnostics import check_chains
 from pystanslab.inference.findings import Draws
 from pystanslab.inference.indicator.space import Configuration, Space
@@ -108,9 +110,16 @@ def summed_chains(
     density.density.check_gradient(np.full(program.dimension, 0.1))
     # The maps leave the long tails that a coefficient has when an SD may be large.
     standard = Mixture(np.zeros((2, size)), np.eye(size) * [[[1]], [[2]]], np.array([0.92, 0.08]))
-    proposal, drawn = tune(density.values, standard, rng, enough=0)
+    if has_long_tail := any(run.has_long_tail for run in space.pilot.runs):
+        natural, bent = target.natural_axes
+        slopes = np.where(bent[:size], configurations[-1].map.slope, 1)
+        origin = Peak(np.zeros(size), 0.0, np.eye(size), converged=True)
+        start = stretched_round(origin, natural[:size, :size] * slopes, bent[:size])
+        proposal, drawn = adapt(density.values, standard, start, rng)
+    else:
+        proposal, drawn = tune(density.values, standard, rng, enough=0)
     cost = len(configurations) * target.likelihood.cost(space.pilot.rung)
-    awkward = not all(run.has_one_mode for run in space.pilot.runs)
+    awkward = has_long_tail or not all(run.has_one_mode for run in space.pilot.runs)
     terrain = Terrain(
         "indicators", density, lambda: program, cost, proposal, np.eye(size), drawn, awkward
     )

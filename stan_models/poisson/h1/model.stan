@@ -97,7 +97,7 @@ model {
   target += normal_lpdf(x_tau | 0, tau_prior_scale) + log(2);  // HalfNormal
   target += log_x_tau;  // Jacobian
   // Likelihood, with each group's effect integrated out by adaptive quadrature
-  vector[N] eta = base_mu + W_mu * z_mu;
+  vector[N] eta = fmin(base_mu + W_mu * z_mu, 300);  // or exp overflows
   vector[G] level = log(1e-200 + times(by_group_value, by_group_column, by_group_runs, by_group_place, exp(eta)));
   // Each effect is tau * v, with v standard normal. Find the mode and curvature in v.
   vector[G] curvature = 1 + square(tau) * guess_precision;
