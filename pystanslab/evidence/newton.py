@@ -4,6 +4,7 @@ import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,12 @@ _DIFFERENCE = 1e-4  # in units of the current directions, so about 1e-4 SDs
 _LEAST_CURVATURE = 1e-6
 _FEW_DIRECTIONS = 4  # up to this many, a Hessian is as cheap as the steps that would spare it
 _STALLED = 1e-9  # nearer than this, a step that gains nothing has met the gradient's rounding
+
+
+class Spot(NamedTuple):
+    point: Floats
+    value: float
+    gradient: Floats
 
 
 @dataclass(frozen=True)
@@ -30,12 +37,12 @@ class Peak:
         widths = np.maximum(np.linalg.svd(self.root, compute_uv=False), 1e-300)
         return self.value + float(np.log(np.sqrt(2 * np.pi) * widths).sum())
 
-    def is_summit_of(self, point: Floats, value: float) -> bool:
-        """Whether the point is within one SD, at the height that this curvature gives."""
-        if not self.converged or self.root.shape[1] < len(point) or value < self.value - 1:
+    def is_summit_of(self, spot: Spot) -> bool:
+        """Whether it is within one SD in the free directions, at the height that is due there."""
+        if not self.converged or spot.value < self.value - 1:
             return False
-        fall = np.sum(np.linalg.lstsq(self.root, point - self.point, rcond=0)[0] ** 2) / 2
-        return bool(fall < 0.5 and abs(self.value - value - fall) <= fall / 2 + 1e-3)
+        fall = np.sum(np.linalg.lstsq(self.root, spot.point - self.point, rcond=0)[0] ** 2) / 2
+        return bool(fall < 0.5 and abs(self.value - spot.value - fall) <= fall / 2 + 1e-3)
 
 
 def climb(
@@ -47,69 +54,80 @@ def climb(
     tolerance: float = 1e-3,
     iterations: int = 300,
     central: bool = False,
-    is_known: Callable[[Floats, float], bool] = lambda point, value: False,
+    guided: bool = False,
+    is_known: Callable[[Spot], bool] = lambda spot: False,
+    is_enough: Callable[[Spot], bool] = lambda spot: False,
 ) -> Peak | None:
     """Maximise along the columns of `directions`; None where the target is not finite.
 
     Steps along `log_axes` are limited, since a log SD has a plateau towards minus infinity that
     one long step would land on. `tolerance` bounds the squared distance to the top, in SDs.
-    The climb is given up, with None, at a point and value that `is_known`.
+    If `guided`, the directions are another peak's root, which can spare the first Hessians.
+    The climb is given up, with None, at a spot that `is_known`. Within one SD of the top, it ends
+    early at one that `is_enough`.
     """
-    point, (value, gradient) = start, target(start)
+    spot = Spot(start, *target(start))
     peak, rescalings, remaining = None, 0, math.inf
-    for _ in range(iterations if math.isfinite(value) else 0):
-        if is_known(point, value):
+    for _ in range(iterations if math.isfinite(spot.value) else 0):
+        if guided:
+            spot = _approach(target, spot, directions, log_axes, tolerance / 2, is_known)
+        if is_known(spot):
             return None
-        reach = _reach(point, log_axes)
+        reach = _reach(spot.point, log_axes)
         directions = directions / _excess(directions, log_axes, reach[:, None])
-        curvature = _curvature(target, point, None if central else gradient, directions)
+        curvature = _curvature(target, spot.point, None if central else spot.gradient, directions)
         if curvature is None:
             break
         levels, axes = np.linalg.eigh(curvature)
-        root = directions @ axes / np.sqrt(np.maximum(np.abs(levels), _LEAST_CURVATURE))
-        distance = root.T @ gradient
+        directions = directions @ axes / np.sqrt(np.maximum(np.abs(levels), _LEAST_CURVATURE))
+        distance = directions.T @ spot.gradient
         before, remaining = remaining, float(distance @ distance)
         at_top = remaining < tolerance or before <= remaining < _STALLED
-        peak = Peak(point, value, root, at_top and bool((levels > 0).all()))
+        peak = Peak(spot.point, spot.value, directions, at_top and bool((levels > 0).all()))
+        guided = not at_top and len(levels) > _FEW_DIRECTIONS
+        if remaining < 1 and is_enough(spot):
+            break
         if at_top:
             # Differences along badly scaled directions are mostly rounding error: take them again.
-            rescalings, directions = rescalings + 1, root
+            rescalings += 1
             if rescalings > 3 or np.all((np.abs(levels) > 1e-3) & (np.abs(levels) < 1e3)):
                 break
             continue
-        step = root @ distance
-        moved = _line_search(target, point, value, step / _excess(step, log_axes, reach), remaining)
+        step = directions @ distance
+        moved = _line_search(target, spot, step / _excess(step, log_axes, reach), remaining, 30)
         if moved is None:
             break
-        (point, value, gradient), directions = moved, root
-        if root.shape[1] > _FEW_DIRECTIONS:
-            point = approach(target, point, root, log_axes, tolerance / 2)
-            value, gradient = target(point)
+        spot = moved
     return peak
 
 
-def approach(
-    target: ValueAndGradient, point: Floats, root: Floats, log_axes: Sequence[int], tolerance: float
-) -> Floats:
-    """BFGS steps from a known curvature, for as long as they are cheaper than a new Hessian."""
-    value, gradient = target(point)
-    inverse = np.eye(root.shape[1])
-    for _ in range(2 * len(inverse) if math.isfinite(value) else 0):
-        slope = root.T @ gradient
+def _approach(
+    target: ValueAndGradient,
+    spot: Spot,
+    root: Floats,
+    log_axes: Sequence[int],
+    tolerance: float,
+    is_known: Callable[[Spot], bool],
+) -> Spot:
+    """BFGS steps from a known curvature, for as long as they are cheaper than new Hessians."""
+    identity = inverse = np.eye(root.shape[1])
+    slope = root.T @ spot.gradient
+    for _ in range(3 * len(inverse)):
         direction = inverse @ slope
-        if not tolerance < slope @ direction < math.inf:
+        if not tolerance < (remaining := float(slope @ direction)) < math.inf or is_known(spot):
             break
-        direction /= _excess(root @ direction, log_axes, _reach(point, log_axes))
-        new_value, new_gradient = target(point + root @ direction)
-        if not new_value > value:
+        step = root @ direction
+        excess = _excess(step, log_axes, _reach(spot.point, log_axes))
+        moved = _line_search(target, spot, step / excess, remaining, 2)
+        if moved is None:
             break
-        point, value, gradient = point + root @ direction, new_value, new_gradient
-        change = slope - root.T @ gradient
-        if (bend := direction @ change) <= 0:
+        direction *= (moved.point - spot.point) @ step / (step @ step)
+        spot, before, slope = moved, slope, root.T @ moved.gradient
+        if (bend := direction @ (before - slope)) <= 0:
             break
-        turn = np.eye(len(inverse)) - np.outer(direction, change) / bend
-        inverse = turn @ inverse @ turn.T + np.outer(direction, direction) / bend
-    return point
+        turn = identity - direction[:, None] * (before - slope) / bend
+        inverse = turn @ inverse @ turn.T + direction[:, None] * direction / bend
+    return spot
 
 
 def _reach(point: Floats, log_axes: Sequence[int]) -> Floats:
@@ -138,13 +156,13 @@ def _curvature(
 
 
 def _line_search(
-    target: ValueAndGradient, point: Floats, value: float, step: Floats, remaining: float
-) -> tuple[Floats, float, Floats] | None:
+    target: ValueAndGradient, spot: Spot, step: Floats, remaining: float, tries: int
+) -> Spot | None:
     # At the top a true gain is lost in the value's rounding, and only the gradient shows it.
     rounding = 1e-4 if remaining < 1e-4 else 0
-    for halvings in range(30):
-        candidate = point + step / 2**halvings
-        new_value, gradient = target(candidate)
-        if new_value > value - (0 if halvings else rounding):
-            return candidate, new_value, gradient
+    for halvings in range(tries):
+        point = spot.point + step / 2**halvings
+        moved = Spot(point, *target(point))
+        if moved.value > spot.value - (0 if halvings else rounding):
+            return moved
     return None

@@ -15,7 +15,7 @@ from scipy import special
 
 from pystanslab.arrays import Floats, log_sum_exp, qr_factor
 from pystanslab.evidence.mixture import Mixture, blend
-from pystanslab.evidence.newton import Peak, ValueAndGradient, approach, climb
+from pystanslab.evidence.newton import Peak, ValueAndGradient, climb
 from pystanslab.evidence.proposal import Blend, Proposal
 from pystanslab.evidence.warp import Warped, warp
 
@@ -198,8 +198,8 @@ def _stops(
     last, slope, previous, shortest = first, 0.0, 0.0, 1e-4 * abs(stride)
     top = first.log_mass + math.log(abs(stride))
     for _ in range(_MAX_STOPS):
-        start = approach(target, last.point + stride * tangent, last.root, log_axes, 0.02)
-        stop = climb(target, start, last.root, log_axes, tolerance=0.05, iterations=20)
+        start = last.point + stride * tangent
+        stop = climb(target, start, last.root, log_axes, tolerance=0.05, iterations=20, guided=True)
         if stop is None or (rise := stop.log_mass - last.log_mass) < -6:  # a cliff
             stride /= 2
             if abs(stride) < shortest:

@@ -165,12 +165,14 @@ def find_peaks(
 def _ascend(
     density: Density, target: Target, start: Floats, known: Sequence[Peak] = ()
 ) -> Peak | None:
+    best = max((x for x in known if x.converged), key=lambda x: x.value, default=None)
     return climb(
         density.value_and_gradient,
         start,
-        np.eye(density.dimension),
+        best.root if best else np.eye(density.dimension),
         target.log_axes,
-        is_known=lambda point, value: any(x.is_summit_of(point, value) for x in known),
+        guided=best is not None,
+        is_known=lambda spot: any(x.is_summit_of(spot) for x in known),
     )
 
 

@@ -5,13 +5,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
+from scipy import linalg
 
 from pystanslab.arrays import Floats
 from pystanslab.engines.choose import optimising_engine
 from pystanslab.engines.density import Density
 from pystanslab.engines.engine import Optimiser
 from pystanslab.errors import FitError
-from pystanslab.evidence.newton import Peak, climb
+from pystanslab.evidence.newton import Peak, Spot, climb
 from pystanslab.inference.accuracy import Ladder
 from pystanslab.inference.diagnostics import RIVAL_EFFECTS
 from pystanslab.inference.effect_modes import has_rival_modes
@@ -32,7 +33,7 @@ _EXACT_TIE, _EDGE_TIE, _DRIFT_TIE = 1e-9, 1e-7, 1e-4
 _ROUNDS, _ITERATIONS_A_ROUND = 50, 6
 _WELL_KNOWN = 0.25  # the standard error of a log SD
 _FLAT = 1e3  # a log scale whose SD is this large is still drifting
-_PLATEAU = 4.0
+_PLATEAU, _SMALL = 4.0, -1.0  # in log units
 _MARGIN = 2.0  # a peak this near the best is worth a closer look
 
 _ADVICE = {
@@ -112,22 +113,63 @@ class _Ascent:
             # L-BFGS can leap onto the plateau near zero and report success; step back off it.
             bound = np.maximum(np.abs(start[log_axes]), _PLATEAU)
             point[log_axes] = np.clip(point[log_axes], -bound, bound)
-        slope, directions = self.density.value_and_gradient, np.eye(len(start))[:, free]
+        return self._climb(point, self.faces.free_axes(start))
+
+    def _climb(self, start: Floats, free: list[int]) -> Peak | None:
+        guide = self._guide(free)
         rough = climb(
-            slope, point, directions, log_axes, tolerance=_ROUGH, is_known=self._is_summit
+            self.density.value_and_gradient,
+            start,
+            np.eye(len(start))[:, free] if guide is None else guide,
+            [axis for axis in self.target.log_axes if axis in free],
+            tolerance=_ROUGH,
+            guided=guide is not None,
+            is_known=self._is_summit,
+            is_enough=lambda spot: self._slid(spot) is not None,
         )
         if rough is None:
             return None
         point = self.faces.tidied(rough.point)
+        on_edge = self._slid(Spot(point, *self.density.value_and_gradient(point)))
+        if on_edge is not None:
+            return self._climb(on_edge, self.faces.free_axes(on_edge))
         if any(self._is_known(point, rough.value, peak) for peak in self.finished):
             return None
-        if peak := self._finish(point):
+        is_sound = _is_settled(self.target, rough) and np.array_equal(point, rough.point)
+        if is_sound and any(peak.value > rough.value + 2 * _MARGIN for peak in self.finished):
+            peak: Peak | None = rough
+        else:
+            peak = self._finish(point, rough.root if is_sound else None)
+        if peak:
             self.finished.append(peak)
         return peak
 
-    def _is_summit(self, point: Floats, value: float) -> bool:
+    def _guide(self, free: list[int]) -> Floats | None:
+        """The best peak's curvature along these axes, if it has them all."""
+        settled = [peak for peak in self.finished if _is_settled(self.target, peak)]
+        best = max(settled, key=self.rank, default=None)
+        if best is None or not set(free) <= set(own := self.faces.free_axes(best.point)):
+            return None
+        held = best.root[[axis for axis in own if axis not in free]]
+        guide = best.root @ linalg.null_space(held) if len(held) else best.root
+        return np.where(np.isin(np.arange(len(guide)), free)[:, None], guide, 0)
+
+    def _slid(self, spot: Spot) -> Floats | None:
+        """The point with an SD at zero, if the objective rises to there in step with its square.
+
+        Newton's steps in its log would never arrive.
+        """
+        for name, edge in self.faces.edges(spot.point):
+            due = -spot.gradient[axis := self.faces.axis[name]] / 2
+            if edge < 0 < due and spot.point[axis] < _SMALL:
+                on_edge = self.faces.moved(spot.point, name, edge)
+                if abs(self.density.value(on_edge) - spot.value - due) < due / 4:
+                    return on_edge
+        return None
+
+    def _is_summit(self, spot: Spot) -> bool:
         return any(
-            peak.is_summit_of(point, value) and self._is_known(point, value, peak)
+            peak.is_summit_of(spot) and self._is_known(spot.point, spot.value, peak)
             for peak in self.finished
         )
 
@@ -138,8 +180,9 @@ class _Ascent:
         near = same_face and value <= peak.value and (np.abs(point - peak.point) < reach).all()
         return bool(near) and _is_settled(self.target, peak)
 
-    def _finish(self, point: Floats) -> Peak | None:
-        peak, directions = None, np.eye(len(point))[:, self.faces.free_axes(point)]
+    def _finish(self, point: Floats, guide: Floats | None = None) -> Peak | None:
+        peak, free = None, self.faces.free_axes(point)
+        directions = np.eye(len(point))[:, free] if guide is None else guide
         for _ in range(_ROUNDS):
             log_axes = [axis for axis in self.target.log_axes if directions[axis].any()]
             peak = climb(
@@ -150,6 +193,7 @@ class _Ascent:
                 tolerance=_TOLERANCE,
                 iterations=_ITERATIONS_A_ROUND,
                 central=True,
+                guided=guide is not None,
             )
             if peak is None or _is_settled(self.target, peak):
                 break
@@ -186,7 +230,7 @@ class _Ascent:
 
 def _peaks(ascent: _Ascent, starts: Starts) -> list[Peak]:
     """Best first. The search ends once nothing next to the best does better."""
-    points: Iterable[Floats] = starts.first
+    points: Iterable[Floats] = starts.first[len(ascent.finished) :]
     best = -math.inf
     while True:
         starts.search(ascent, points, ascent.rank, _MARGIN, known=ascent.finished)
