@@ -1,5 +1,6 @@
 """A program's log density and outputs, through bridgestan."""
 
+import ctypes
 import functools
 import itertools
 import math
@@ -32,16 +33,20 @@ class Density:
             raise EngineError(f"Stan could not build the program: {error}") from error
 
     def value(self, point: Floats) -> float:
-        """At a bad point Stan raises, or gives NaN or an infinity; all become -inf."""
-        self._progress.tick()
-        try:
-            value = self._model.log_density(np.ascontiguousarray(point))
-        except RuntimeError:
-            return -math.inf
-        return value if math.isfinite(value) else -math.inf
+        return float(self.values(point[None])[0])
 
     def values(self, points: Floats) -> Floats:
-        return np.array([self.value(point) for point in points])
+        """At a bad point Stan raises, or gives NaN or an infinity; all become -inf."""
+        values, log_density = np.full(len(points), -math.inf), self._model.log_density
+        # bridgestan takes a ctypes array in half the time that it takes to check NumPy's.
+        rows = ctypes.c_double * self.dimension * len(points)
+        for index, row in enumerate(rows.from_buffer_copy(points.astype(float).tobytes())):
+            self._progress.tick()
+            try:
+                values[index] = log_density(row)
+            except RuntimeError:
+                continue
+        return np.where(np.isfinite(values), values, -math.inf)
 
     def value_and_gradient(self, point: Floats) -> tuple[float, Floats]:
         self._progress.tick()

@@ -22,20 +22,18 @@ class Marginal:
 
     def values(self, points: Floats) -> Floats:
         if not self.noise_size:
-            return np.array([self.joint(point) for point in points])
+            return self.joint(points)
         rng = np.random.default_rng(0)
-        return np.array([self._value(with_noise(point, self.noise_size, rng)) for point in points])
+        return np.concatenate(
+            [self.values_given_noise(with_noise(x, self.noise_size, rng)[None]) for x in points]
+        )
 
     def values_given_noise(self, points: Floats) -> Floats:
-        return np.array([self._value(point) for point in points])
+        squares = np.square(points[:, self.dimension :]).sum(axis=1)
+        return self.joint(points) + (squares + self.noise_size * math.log(2 * math.pi)) / 2
 
-    def joint(self, point: Floats) -> float:
-        return self.density.value(point)
-
-    def _value(self, point: Floats) -> float:
-        noise = point[self.dimension :]
-        squares = float(noise @ noise)
-        return self.joint(point) + (squares + len(noise) * math.log(2 * math.pi)) / 2
+    def joint(self, points: Floats) -> Floats:
+        return self.density.values(points)
 
 
 def with_noise(point: Floats, size: int, scratch: np.random.Generator) -> Floats:

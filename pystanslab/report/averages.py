@@ -26,10 +26,10 @@ def estimates_table(spec: Spec, runs: Sequence[Run], level: float) -> pd.DataFra
         for part in needed:
             chosen &= np.concatenate([each.values.has(spec, part) for each in runs])
         rows[quantity, name, basis] = _summary(values[chosen], logs[chosen], level)
-    table = pd.DataFrame(
-        rows.values(), pd.MultiIndex.from_tuples(rows, names=["quantity", "name", "basis"])
-    )
-    return table.sort_index(level="quantity", sort_remaining=False)
+    # Sorted by codes in the model's own order, or pandas warns at each partial lookup.
+    codes, levels = zip(*(pd.factorize(pd.Index(x)) for x in zip(*rows, strict=True)), strict=True)
+    index = pd.MultiIndex(levels, codes, names=["quantity", "name", "basis"])
+    return pd.DataFrame(rows.values(), index).iloc[np.lexsort(codes[::-1])]
 
 
 def _rows(spec: Spec) -> Iterator[tuple[str, int, str, str, Sequence[str | Coefficient]]]:

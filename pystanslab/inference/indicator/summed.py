@@ -33,7 +33,10 @@ class _Terms(Marginal):
         super().__init__(density, dimension)
         self.terms: dict[bytes, Floats] = {}
 
-    def joint(self, point: Floats) -> float:
+    def joint(self, points: Floats) -> Floats:
+        return np.array([self._total(point) for point in points])
+
+    def _total(self, point: Floats) -> float:
         try:
             terms = self.density.outputs([point], ["log_term"])["log_term"][0]
         except EngineError:
