@@ -38,6 +38,11 @@ class Dispersion:
     typical: float  # the centre of its default prior; for sigma, in units of the residual SD
     log_spread: float  # that prior's SD
     variance_power: float  # the residual variance goes roughly as this power of it
+    has_plateau: bool = False  # the likelihood tends to a limit as it grows
+
+    def from_log(self, logs: str) -> str:
+        """As a Stan expression. Overflow would drop a part of a plateau from the evidence."""
+        return f"exp(fmin(fmax({logs}, -300), 300))" if self.has_plateau else f"exp({logs})"
 
 
 @dataclass(frozen=True)
@@ -91,7 +96,6 @@ LINKS = {
 }
 
 _SIGMA = {"sigma": Dispersion(1, 2, 2)}
-_SHAPE = {"shape": Dispersion(3, 2, -1)}
 
 FAMILIES = {
     family.name: family
@@ -104,11 +108,12 @@ FAMILIES = {
         Family("poisson", ("log",), "counts", "poisson", lambda mu, n: (mu,)),
         Family(
             "negative_binomial", ("log",), "counts",
-            "nbinom", lambda mu, n, shape: (shape, shape / (shape + mu)), _SHAPE,
+            "nbinom", lambda mu, n, shape: (shape, shape / (shape + mu)),
+            {"shape": Dispersion(3, 2, -1, has_plateau=True)},
         ),
         Family(
             "gamma", ("log",), "positive",
-            "gamma", lambda mu, n, shape: (shape, 0, mu / shape), _SHAPE,
+            "gamma", lambda mu, n, shape: (shape, 0, mu / shape), {"shape": Dispersion(3, 2, -1)},
         ),
         Family(
             "lognormal", ("identity",), "positive",
@@ -120,7 +125,8 @@ FAMILIES = {
         ),
         Family(
             "student_t", ("identity",), "real",
-            "t", lambda mu, n, sigma, nu: (nu, mu, sigma), _SIGMA | {"nu": Dispersion(10, 1, 0)},
+            "t", lambda mu, n, sigma, nu: (nu, mu, sigma),
+            _SIGMA | {"nu": Dispersion(10, 1, 0, has_plateau=True)},
         ),
     )
 }  # fmt: skip

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import special, stats
-from support import all_coefs, assert_evidence
+from support import all_coefs, assert_evidence, simulate
 
 import pystanslab as psl
-from pystanslab.evidence.adapt import adapt, stretched_round
+from pystanslab.evidence.adapt import Frame, adapt
 from pystanslab.evidence.mixture import Mixture
 from pystanslab.evidence.newton import Peak
 
@@ -37,6 +37,53 @@ def test_a_level_of_zeros_halves_the_evidence_of_the_other_rows(
     result = psl.Model(f"y ~ empty + {terms}", data, family=family, priors=priors).test_zero(seed=2)
     errors = rest.hypotheses["log_ml_mcse"]
     assert_evidence(result, rest.hypotheses["log_ml"] - np.log(2), errors + 0.001)
+
+
+@pytest.mark.parametrize("crossed", [False, True])
+def test_zeros_that_a_low_mean_or_a_vanishing_shape_explains(crossed):
+    """A zero is certain unless the log shape is positive and the log mean too: a share of 3/4."""
+    rng, (g, item) = np.random.default_rng(3), np.divmod(np.arange(48), 6)
+    y = rng.negative_binomial(1.5, 1.5 / (1.5 + np.exp(1.5 + 0.5 * rng.normal(size=8)[g])))
+    empty = (g + item) % 3 == 0
+    data = pd.DataFrame({"y": y * ~empty, "empty": empty * 1.0, "g": g, "item": item})
+    terms, family = "(1 | g)" + " + (1 | item)" * crossed, "negative_binomial"
+    priors = [psl.coef_prior(psl.Normal(0, 1), "Intercept", dpar=x) for x in ("mu", "shape")]
+    priors += [SLAB, *[psl.sd_prior(psl.HalfNormal(1), "item")] * crossed]
+    rest = psl.Model(f"y ~ {terms}", data[~empty], family=family, priors=priors).test_zero(seed=1)
+    priors += [psl.coef_prior(psl.Normal(0, 2000), "empty", dpar=x) for x in ("mu", "shape")]
+    model = psl.Model([f"y ~ empty + {terms}", "shape ~ empty"], data, family=family, priors=priors)
+    expected, errors = rest.hypotheses["log_ml"] + np.log(3 / 4), rest.hypotheses["log_ml_mcse"]
+    assert_evidence(model.test_zero(seed=2), expected, errors + 0.001)
+
+
+BUGS = psl.InverseGamma(0.001, 0.001)
+
+
+@pytest.mark.usefixtures("no_stan")
+@pytest.mark.parametrize("method", ["bridge", "indicator"])
+@pytest.mark.parametrize("terms", ["(1 | g)", "(1 | g) + (1 | item)", "(1 + x || g)"])
+def test_an_unbounded_sd_with_a_prior_past_reach_is_refused(terms, method):
+    g, item = np.divmod(np.arange(32), 4)
+    data = {"y": (g < 3) * 1, "g": g, "item": item, "x": item - 1.5}
+    prior = psl.variance_prior(psl.SpikeSlab(BUGS), "1|g")
+    with pytest.raises(psl.PriorError, match=r"1\|g.*no upper limit"):
+        psl.Model(f"y ~ {terms}", data, family="binomial", priors=prior).test_zero(method=method)
+
+
+def test_one_mixed_group_bounds_the_sd():
+    g, y = np.repeat(np.arange(8), 4), np.r_[1, 1, np.zeros(30)]
+    priors = [all_coefs(psl.Normal(0, 1)), psl.variance_prior(psl.SpikeSlab(BUGS), "g")]
+    model = psl.Model("y ~ (1 | g)", {"y": y, "g": g}, family="binomial", priors=priors)
+    assert model.test_zero(seed=1, target_mcse=0.03).reliable
+
+
+@pytest.mark.usefixtures("no_stan")
+@pytest.mark.parametrize(("family", "dpar"), [("negative_binomial", "shape"), ("student_t", "nu")])
+def test_a_dispersion_prior_past_floating_point_is_refused(family, dpar):
+    prior = psl.dpar_prior(BUGS, dpar)
+    model = psl.Model("y ~ (1 | g)", simulate(1, "poisson"), family=family, priors=prior)
+    with pytest.raises(psl.PriorError, match=f"{dpar} has 49.8%"):
+        model.sample()
 
 
 def separated(slab):
@@ -84,7 +131,6 @@ def test_a_learnt_proposal_finds_the_mass_of_a_cauchy_wedge(seed):
 
     peak = Peak(np.linalg.solve(turn, [0, 1]), 0, np.linalg.inv(turn), True)
     normal = Mixture(peak.point[None], peak.root[None], np.ones(1))
-    start = stretched_round(peak, turn, np.ones(2, dtype=bool))
-    drawn = adapt(wedge, normal, start, np.random.default_rng(seed))[1]
+    drawn = adapt(wedge, normal, peak, Frame(turn, [0, 1], []), np.random.default_rng(seed))[1]
     assert drawn.efficiency > 0.4
     assert drawn.log_mean_ratio == pytest.approx(np.log(1 / 4), abs=4 / len(drawn.points) ** 0.5)

@@ -1,7 +1,7 @@
-"""A proposal learnt from weighted draws, for a posterior that the walks do not cover.
+"""A proposal learnt from weighted draws, for long tails that the walks do not cover.
 
 Separated data leave a wedge of the coefficients' prior, which under Cauchy priors has no mean.
-In asinh of each coefficient its tails are exponential, and a mixture can fill it.
+In asinh of each such coefficient its tails are exponential, and a mixture can fill it.
 """
 
 from dataclasses import dataclass, replace
@@ -9,30 +9,44 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
-from pystanslab.arrays import Bools, Floats
+from pystanslab.arrays import Floats, qr_factor
 from pystanslab.evidence.importance import GOOD_EFFICIENCY, LogDensities, Weighted, weigh
 from pystanslab.evidence.mixture import Mixture, blend
 from pystanslab.evidence.newton import Peak
 from pystanslab.evidence.proposal import Blend, Proposal, draw
 
 _LEAST_ROUNDS, _MOST_ROUNDS = 3, 8
-_USABLE, _GAIN = 0.3, 1.1  # an efficiency, and its least rise in a round
+_USABLE, _GAIN = 0.2, 1.1  # an efficiency, and its least rise in a round
 _MOST_COMPONENTS, _DRAWS_AN_AXIS = 10, 12  # effective draws, for each component
-_EM_STEPS = 15
-_BROAD, _ARM = 1.8, 2.2  # a multiple of the SDs, and an SD in asinh units
-_BACKING = 0.22  # the weight of each, if the fit has 1
+_FEW_AXES, _EM_STEPS = 8, 15
 _LINEAR_SDS = 2.0  # asinh leaves this much of the peak nearly unbent
-_SHARES = np.array([0.2, 0.8])  # the walks stay, since they can follow a ridge too narrow to learn
+_BROAD, _ARM = 1.8, 2.2  # a multiple of the SDs, and an SD in asinh units
+_LEAST_SHARE = 0.2  # of the walks, which can follow a ridge too narrow to learn, and of the rest
+_BROAD_WEIGHT, _ARMS_WEIGHT = 0.2, 0.35  # if the fit has 1
+
+
+@dataclass(frozen=True)
+class Frame:
+    natural: Floats  # takes a point to the axes along which the priors' tails lie
+    tails: list[int]
+    skewed: list[int]
+
+    @property
+    def shaped(self) -> list[int]:
+        """The axes that get several components. Many others then cost little."""
+        size = len(self.natural)
+        others = range(size) if size <= _FEW_AXES else self.skewed
+        return list(dict.fromkeys([*self.tails, *others]))
 
 
 @dataclass(frozen=True)
 class Stretched:
-    """A point is centre + basis @ v, where v is a draw of `base`, with sinh taken if `bent`."""
+    """A point is centre + basis @ v, where v is a draw of `base`, with sinh taken on `bent`."""
 
     base: Mixture
     centre: Floats
     basis: Floats
-    bent: Bools
+    bent: list[int]
 
     @property
     def dimension(self) -> int:
@@ -44,12 +58,13 @@ class Stretched:
         return self.centre + inner @ self.basis.T
 
     def squeezed(self, points: Floats) -> Floats:
-        linear = np.linalg.solve(self.basis, (points - self.centre).T).T
-        return np.where(self.bent, np.arcsinh(linear), linear)
+        inner = np.linalg.solve(self.basis, (points - self.centre).T).T.astype(float)
+        inner[:, self.bent] = np.arcsinh(inner[:, self.bent])
+        return inner
 
     def log_density(self, points: Floats) -> Floats:
         inner = self.squeezed(points)
-        log_slopes = np.logaddexp(inner, -inner)[:, self.bent] - np.log(2)
+        log_slopes = np.logaddexp(inner[:, self.bent], -inner[:, self.bent]) - np.log(2)
         log_jacobian = log_slopes.sum(axis=1) + np.linalg.slogdet(self.basis)[1]
         return self.base.log_density(inner) - log_jacobian
 
@@ -57,27 +72,29 @@ class Stretched:
         return replace(self, base=self.base.refit(self.squeezed(points), weights))
 
 
-def stretched_round(peak: Peak, natural: Floats, bent: Bools) -> Stretched:
-    """A wide first guess. `natural` maps a point to the axes along which the priors' tails lie."""
-    root = natural @ peak.root
-    units = _LINEAR_SDS * np.linalg.norm(root, axis=1)
-    base = Mixture(np.zeros((1, len(root))), (2 * root / units[:, None])[None], np.ones(1))
-    return Stretched(base, peak.point, np.linalg.inv(natural) * units, bent)
-
-
 def adapt(
-    target: LogDensities, walks: Proposal, learnt: Stretched, rng: np.random.Generator
+    target: LogDensities, walks: Proposal, peak: Peak, frame: Frame, rng: np.random.Generator
 ) -> tuple[Proposal, Weighted]:
-    """Refit `learnt` to all draws so far until it stops gaining. Also gives its last draws."""
-    count, rounds = 800 + 100 * walks.dimension, list[Weighted]()
+    """The walks blended with a mixture that is refitted until it stops gaining, and its draws."""
+    root, shaped = frame.natural @ peak.root, frame.shaped
+    units = _LINEAR_SDS * np.linalg.norm(root, axis=1)
+    normal = Mixture(np.zeros((1, len(root))), (root / units[:, None])[None], np.ones(1))
+    space = Stretched(normal, peak.point, np.linalg.inv(frame.natural) * units, frame.tails)
+    fitted = _normal(np.zeros(len(shaped)), 2 * normal.covariance[np.ix_(shaped, shaped)])
+    count, rounds = 600 + 100 * len(shaped) + 15 * len(root), list[Weighted]()
     while True:
-        proposal = Blend((walks, learnt), _SHARES)
+        learnt = replace(space, base=_completed(_backed(fitted), shaped, normal))
+        proposal = Blend((walks, learnt), np.full(2, 0.5))
+        if rounds:
+            shares = proposal.fair_shares(rounds[-1].points, rounds[-1].weights)
+            proposal = replace(proposal, shares=shares.clip(_LEAST_SHARE, 1 - _LEAST_SHARE))
         rounds.append(weigh(target, proposal, draw(proposal, count, rng)))
         if _is_done([each.efficiency for each in rounds]):
             return proposal, rounds[-1]
-        points = learnt.squeezed(np.concatenate([each.points for each in rounds]))
-        weights = np.concatenate([_votes(each) for each in rounds])
-        learnt = replace(learnt, base=_backed(_fit_mixture(points, weights, rng), learnt.bent))
+        inner = space.squeezed(np.concatenate([each.points for each in rounds]))
+        votes = np.concatenate([_votes(each) for each in rounds])
+        fitted = _fit_mixture(inner[:, shaped], votes, rng)
+        normal = normal.refit(inner, votes / votes.sum())
 
 
 def _is_done(efficiencies: list[float]) -> bool:
@@ -90,9 +107,12 @@ def _is_done(efficiencies: list[float]) -> bool:
 
 def _votes(drawn: Weighted) -> Floats:
     """Weights that sum to the effective draws, cut so that no few of them decide a fit."""
-    most = np.sort(drawn.weights)[-2 * drawn.points.shape[1] - 3]
-    weights = np.minimum(drawn.weights, max(most, 1e-100))
+    weights = np.minimum(drawn.weights, max(np.quantile(drawn.weights, 0.99), 1e-100))
     return weights * weights.sum() / (weights @ weights)
+
+
+def _normal(mean: Floats, covariance: Floats) -> Mixture:
+    return Mixture(mean[None], np.linalg.cholesky(covariance)[None].astype(float), np.ones(1))
 
 
 def _fit_mixture(points: Floats, votes: Floats, rng: np.random.Generator) -> Mixture:
@@ -103,9 +123,8 @@ def _fit_mixture(points: Floats, votes: Floats, rng: np.random.Generator) -> Mix
     means = rng.choice(points, count, p=shares, replace=False)
     mixture = Mixture(means, np.tile(np.linalg.cholesky(whole), (count, 1, 1)), np.ones(count))
     for _ in range(_EM_STEPS):
-        heights = np.log(mixture.weights) - np.linalg.slogdet(mixture.roots)[1]
-        owned = special.softmax(heights[:, None] - mixture.squared_distances(points) / 2, axis=0)
-        owned = (owned + 1e-9) * votes
+        logs = mixture.log_heights[:, None] - mixture.squared_distances(points) / 2
+        owned = (special.softmax(logs, axis=0) + 1e-9) * votes
         totals = owned.sum(axis=1)
         means = owned @ points / totals[:, None]
         centred = points - means[:, None]
@@ -115,11 +134,21 @@ def _fit_mixture(points: Floats, votes: Floats, rng: np.random.Generator) -> Mix
     return mixture
 
 
-def _backed(fitted: Mixture, bent: Bools) -> Mixture:
+def _backed(fitted: Mixture) -> Mixture:
     """A fit thins out where draws were few, so add a broad component and an arm on each axis."""
     whole, centre = fitted.covariance, fitted.weights @ fitted.means
-    arms = [whole + np.diag(_ARM**2 * axis) for axis in np.eye(len(bent))[bent]]
-    covariances = np.array([_BROAD**2 * whole, *arms])
-    shares = np.r_[1, np.full(len(arms), 1 / max(len(arms), 1))]
-    wide = Mixture(np.tile(centre, (len(shares), 1)), np.linalg.cholesky(covariances), shares)
-    return blend([fitted, wide], [1, _BACKING])
+    arms = [_normal(centre, whole + np.diag(_ARM**2 * axis)) for axis in np.eye(len(whole))]
+    broad = _normal(centre, _BROAD**2 * whole)
+    return blend(
+        [fitted, broad, *arms], [1, _BROAD_WEIGHT, *[_ARMS_WEIGHT / len(arms)] * len(arms)]
+    )
+
+
+def _completed(part: Mixture, axes: list[int], normal: Mixture) -> Mixture:
+    """A mixture on some axes, and on the rest the normal's distribution given those."""
+    (mean,), size = normal.means, len(axes)
+    order = [*axes, *(axis for axis in range(len(mean)) if axis not in axes)]
+    lower = qr_factor(normal.roots[0][order].T).T[np.argsort(order)]
+    slopes = lower[:, :size] @ np.linalg.inv(lower[axes, :size])
+    roots = [np.hstack([slopes @ root, lower[:, size:]]) for root in part.roots]
+    return Mixture(mean + (part.means - mean[axes]) @ slopes.T, np.array(roots), part.weights)

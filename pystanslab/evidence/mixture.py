@@ -12,7 +12,7 @@ from pystanslab.evidence.proposal import choose
 
 # A share of every component is wide and heavy-tailed, which keeps importance weights bounded.
 _WIDE_SHARE, _WIDE_DF, _WIDE_SCALE = 0.1, 4.0, 1.1
-_VALUES_IN_A_BLOCK = 100_000
+_VALUES_IN_A_BLOCK, _LEAST_BLOCK = 100_000, 64  # fewer points waste the matrix products
 
 
 @dataclass(frozen=True)
@@ -54,13 +54,19 @@ class Mixture:
     def _inverses(self) -> Floats:
         return np.linalg.inv(self.roots).astype(float)
 
+    @functools.cached_property
+    def log_heights(self) -> Floats:
+        """Each component's weight over its volume."""
+        return np.log(self.weights) - np.linalg.slogdet(self.roots)[1]
+
     def squared_distances(self, points: Floats) -> Floats:
         """From each component (rows) to each point, in that component's own scale."""
         standard = self._inverses @ (np.ascontiguousarray(points.T) - self.means[:, :, None])
         return np.einsum("kin,kin->kn", standard, standard)
 
     def log_density(self, points: Floats) -> Floats:
-        blocks = np.array_split(points, len(points) * self.means.size // _VALUES_IN_A_BLOCK + 1)
+        size = max(_VALUES_IN_A_BLOCK // max(self.means.size, 1), _LEAST_BLOCK)
+        blocks = np.array_split(points, len(points) // size + 1)
         return np.concatenate([self._log_density(block) for block in blocks])
 
     def _log_density(self, points: Floats) -> Floats:
@@ -73,8 +79,7 @@ class Mixture:
             - (df + size) / 2 * np.log1p(distances / (df * scale**2))
             for share, df, scale in self._shapes
         ]
-        constants = np.log(self.weights) - np.linalg.slogdet(self.roots)[1]
-        return log_sum_exp(np.concatenate([each + constants[:, None] for each in by_shape]))
+        return log_sum_exp(np.concatenate([each + self.log_heights[:, None] for each in by_shape]))
 
     def refit(self, points: Floats, weights: Floats) -> "Mixture":
         """The same shape, moved and stretched towards the moments of these weighted points."""

@@ -58,9 +58,14 @@ class Blend:
     def _by_part(self, points: Floats) -> Floats:
         return np.column_stack([part.log_density(points) for part in self.parts])
 
-    def refit(self, points: Floats, weights: Floats) -> "Blend":
+    def fair_shares(self, points: Floats, weights: Floats) -> Floats:
+        """Those that suit these weighted points best."""
         densities, shares = self._by_part(points), self.shares
         for _ in range(10):
             shares = weights @ special.softmax(densities + np.log(shares), axis=1)
             shares = np.maximum(shares, _LEAST_SHARE) / np.maximum(shares, _LEAST_SHARE).sum()
-        return Blend(tuple(part.refit(points, weights) for part in self.parts), shares)
+        return shares
+
+    def refit(self, points: Floats, weights: Floats) -> "Blend":
+        parts = tuple(part.refit(points, weights) for part in self.parts)
+        return Blend(parts, self.fair_shares(points, weights))

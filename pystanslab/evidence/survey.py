@@ -26,7 +26,7 @@ _STRIDE = 0.7  # in local SDs
 _MANY_SCALES = 6
 _OVERLAP = 0.55  # a component's SD along the ridge, in strides
 _MAX_STOPS = 60  # in each direction
-_LONG_TAIL = 3.0  # the fall in nats at three SDs; a normal falls 4.5
+_LONG_TAIL = 3.0  # the fall in nats at three SDs
 _NORMAL_TAIL, _WELL_DETERMINED = 3.3, 0.16  # such a fall, and the SD of a log scale
 _MAX_TAIL_WALKS = 4
 _UNCERTAIN = 0.2  # the SD of a log scale
@@ -38,8 +38,7 @@ _Walk = tuple[Mixture, float]  # a ridge, and its log mass
 class Survey:
     proposal: Proposal
     covariance: Floats
-    is_awkward: bool  # it has separate modes, or a long tail
-    has_long_tail: bool  # along a coefficient
+    is_awkward: bool  # it has separate modes, or a coefficient with a long tail
     regions: int
 
 
@@ -68,7 +67,7 @@ def survey(target: ValueAndGradient, found: Sequence[Peak], log_axes: Sequence[i
     ridges, product = blend(regions, special.softmax(log_masses)), products[np.argmax(log_masses)]
     proposal = Blend((ridges, product), np.full(2, 0.5)) if product else ridges
     heavy = int(np.sum(special.softmax(log_masses) > 1e-3))
-    return Survey(proposal, ridges.covariance, awkward, long_tailed, heavy)
+    return Survey(proposal, ridges.covariance, awkward, heavy)
 
 
 def _walks(
@@ -100,9 +99,14 @@ def _is_near_normal(target: ValueAndGradient, peak: Peak, axis: int) -> bool:
     return sd < _WELL_DETERMINED and _least_fall(target, peak, axis) > _NORMAL_TAIL
 
 
+def falls(target: ValueAndGradient, peak: Peak, reading: Floats) -> list[float]:
+    """At three SDs either way in the quantity `reading @ point`. A normal falls 4.5."""
+    step = 3 * peak.root @ (row := reading @ peak.root) / np.linalg.norm(row)
+    return [peak.value - target(peak.point + way * step)[0] for way in (1, -1)]
+
+
 def _least_fall(target: ValueAndGradient, peak: Peak, axis: int) -> float:
-    step = 3 * peak.root @ peak.root[axis] / np.linalg.norm(peak.root[axis])
-    return peak.value - max(target(peak.point + step)[0], target(peak.point - step)[0])
+    return min(falls(target, peak, np.eye(len(peak.point))[axis]))
 
 
 def _product(peak: Peak, walks: dict[int, _Walk], log_axes: Sequence[int]) -> Warped | None:
@@ -150,10 +154,10 @@ def _long_tails(target: ValueAndGradient, peak: Peak, log_axes: Sequence[int]) -
     """Other axes with a long tail, longest first, leaving out those that repeat a direction."""
     directions = peak.root / np.linalg.norm(peak.root, axis=1, keepdims=True)
     others = sorted(set(range(len(peak.point))) - set(log_axes))
-    falls = {axis: _least_fall(target, peak, axis) for axis in others}
+    least = {axis: _least_fall(target, peak, axis) for axis in others}
     tails: list[int] = []
-    for axis in sorted(falls, key=falls.__getitem__):
-        if falls[axis] < _LONG_TAIL and (abs(directions[tails] @ directions[axis]) < 0.8).all():
+    for axis in sorted(least, key=least.__getitem__):
+        if least[axis] < _LONG_TAIL and (abs(directions[tails] @ directions[axis]) < 0.8).all():
             tails.append(axis)
     return tails[:_MAX_TAIL_WALKS]
 

@@ -17,6 +17,7 @@ from pystanslab.inference.accuracy import Ladder
 from pystanslab.inference.explore import Exploration, explore
 from pystanslab.inference.findings import Combination, Draws, Findings, Selection, Verdict
 from pystanslab.inference.parallel import count_workers, worker_map
+from pystanslab.inference.plateaus import require_reachable
 from pystanslab.inference.posterior import Job, Posterior, run_deferred, sample_posterior
 from pystanslab.inference.settings import Settings
 from pystanslab.inference.targets import Target, build_targets
@@ -159,6 +160,7 @@ def compare(
     spec: Spec, hypotheses: Sequence[Hypothesis], settings: Settings, progress: Progress
 ) -> Comparison:
     engine = sampling_engine(settings.engine)
+    require_reachable(spec)
     targets = build_targets(spec, [each for h in hypotheses for each in h.submodels])
     workers = count_workers(targets, settings.cores)
     # A stream for each submodel, so that no result depends on the order of the work.

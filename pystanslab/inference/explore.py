@@ -9,11 +9,11 @@ import numpy as np
 from pystanslab.arrays import Floats
 from pystanslab.engines.density import Density
 from pystanslab.errors import EngineError
-from pystanslab.evidence.adapt import adapt, stretched_round
+from pystanslab.evidence.adapt import adapt
 from pystanslab.evidence.importance import GOOD_EFFICIENCY, Weighted, tune
 from pystanslab.evidence.newton import Peak, climb
 from pystanslab.evidence.proposal import Proposal
-from pystanslab.evidence.survey import MINOR_MODE, Survey, survey
+from pystanslab.evidence.survey import MINOR_MODE, falls, survey
 from pystanslab.inference.accuracy import Ladder
 from pystanslab.inference.effect_modes import has_rival_modes
 from pystanslab.inference.settings import INTEGRATION_TOLERANCE, Settings
@@ -22,9 +22,10 @@ from pystanslab.inference.targets import Target
 from pystanslab.inference.tuning import exact_target, widened
 from pystanslab.integration.laplace import Laplace
 from pystanslab.progress import Progress
+from pystanslab.spec.resolve import Coefficient
 
 _RIVAL_TOLERANCE = 1.0  # enough to tell whether a mode matters
-_POOR = 0.6  # of the efficiency that was wanted
+_TOO_LONG_TO_WALK, _CLIFF = 2.4, 40.0  # falls at three SDs; a Cauchy's is 1.7
 GUIDE_TOLERANCE = 0.05  # for an approximation that only shapes the proposal
 
 
@@ -37,7 +38,7 @@ class Sketch:
     covariance: Floats
     pilot: Weighted  # draws from it
     is_awkward: bool  # for NUTS
-    has_long_tail: bool  # along a coefficient
+    long_tails: list[Coefficient]
     regions: int  # separate modes that matter
     modes_listed: bool  # the search for modes ran out of places to look, not of effort
     rival_effects: bool = False  # the group effects have modes that the target does not cover
@@ -105,7 +106,13 @@ def explore_ladder(
         if not search.peaks:
             raise not_finite(target)
         surveyed = survey(density.value_and_gradient, search.peaks, target.log_axes)
-        proposal, pilot = _fitted(density, target, surveyed, search.peaks[0], efficiency, rng)
+        best = search.peaks[0]
+        if tails := _long_tails(density, target, best):
+            # A pilot would look good just when it had missed the mass.
+            frame = target.frame(tails)
+            proposal, pilot = adapt(density.values, surveyed.proposal, best, frame, rng)
+        else:
+            proposal, pilot = tune(density.values, surveyed.proposal, rng, enough=efficiency)
         needed = max(
             ladder.sufficient_rung(rung, pilot.resample(1000, rng).points, tolerance),
             ladder.rung_to_rank(rung, search.peaks, MINOR_MODE, _RIVAL_TOLERANCE),
@@ -116,8 +123,8 @@ def explore_ladder(
                 proposal,
                 surveyed.covariance,
                 pilot,
-                surveyed.is_awkward,
-                surveyed.has_long_tail,
+                surveyed.is_awkward or bool(tails),
+                tails,
                 surveyed.regions,
                 search.complete,
                 ladder=ladder,
@@ -125,25 +132,14 @@ def explore_ladder(
         rung = needed
 
 
-def _fitted(
-    density: Density,
-    target: Target,
-    surveyed: Survey,
-    peak: Peak,
-    efficiency: float,
-    rng: np.random.Generator,
-) -> tuple[Proposal, Weighted]:
-    """Beside a long tail, a pilot looks good just when it has missed the mass, so none is asked."""
-    if surveyed.has_long_tail:
-        return adapt(
-            density.values, surveyed.proposal, stretched_round(peak, *target.natural_axes), rng
-        )
-    tried = [tune(density.values, surveyed.proposal, rng, enough=efficiency)]
-    if tried[0][1].efficiency < _POOR * efficiency:
-        tried.append(
-            adapt(density.values, tried[0][0], stretched_round(peak, *target.natural_axes), rng)
-        )
-    return max(tried, key=lambda pair: pair[1].efficiency)
+def _long_tails(density: Density, target: Target, peak: Peak) -> list[Coefficient]:
+    """A plateau that ends in a cliff counts too, since its curvature depends on where one stops."""
+    natural = target.frame([]).natural
+    drops = {
+        name: falls(density.value_and_gradient, peak, natural[axis])
+        for name, axis in target.coefficient_axes.items()
+    }
+    return [name for name, x in drops.items() if min(x) < _TOO_LONG_TO_WALK or max(x) > _CLIFF]
 
 
 def find_peaks(

@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pystanslab.arrays import Bools, Floats
+from pystanslab.design.fixed import INTERCEPT
+from pystanslab.evidence.adapt import Frame
 from pystanslab.integration.choose import choose_likelihood
 from pystanslab.integration.laplace import NEWTON_STEPS, Laplace
 from pystanslab.integration.likelihood import Likelihood
@@ -98,12 +100,24 @@ class Target:
         scales = self.parameters.scales
         return self.axes(scales[name].parameter for name in self.submodel.components)
 
+    def frame(self, tails: Iterable[Coefficient]) -> Frame:
+        """Beside the tails, the scales are skewed, and the intercept spreads as they grow."""
+        natural, named = np.eye(self.transform.dimension), self.coefficient_axes
+        for dpar, coordinates in self.parameters.coordinates.items():
+            axes = self.axes([f"z_{dpar}"])
+            natural[np.ix_(axes, axes)] = coordinates.basis
+        skewed = [x for (dpar, name), x in named.items() if dpar != "mu" or name == INTERCEPT]
+        return Frame(natural, [named[each] for each in tails], self.log_axes + skewed)
+
     @property
-    def natural_axes(self) -> tuple[Floats, Bools]:
-        """A matrix from coordinates to the mean's coefficients, and which axes those are."""
-        natural, axes = np.eye(self.transform.dimension), self.axes(["z_mu"])
-        natural[np.ix_(axes, axes)] = self.parameters.coordinates["mu"].basis
-        return natural, np.isin(np.arange(len(natural)), axes)
+    def coefficient_axes(self) -> dict[Coefficient, int]:
+        """Leaving out those that are log axes."""
+        return {
+            (dpar, name): axis
+            for dpar, coordinates in self.parameters.coordinates.items()
+            if dpar not in self.spec.design.constant_dispersions
+            for name, axis in zip(coordinates.names, self.axes([f"z_{dpar}"]), strict=True)
+        }
 
     def axes(self, parameters: Iterable[str]) -> list[int]:
         """Their coordinates; any that this submodel lacks are passed over."""

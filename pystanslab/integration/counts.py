@@ -76,11 +76,11 @@ def condition(design: Design, observations: Observations, grouping: Grouping) ->
     setup = f"vector[N] eta = {observations.fixed};"
     sums = group_sums("by_group", codes, grouping.size)
     if design.dispersions:
-        level = (
-            f"vector[G] level = log(1e-200 + {sums.times('exp(fmin(eta, 300))')});"
-            if design.family.is_count
-            else f"vector[G] level = {sums.times('eta')}\n  ./ {sums.times('rep_vector(1, N)')};"
-        )
+        if most := observations.most_weight:
+            expected = sums.times(f"exp(fmin(eta, log({most})))")
+            level = f"vector[G] level = log(1e-200 + {expected});"
+        else:
+            level = f"vector[G] level = {sums.times('eta')}\n  ./ {sums.times('rep_vector(1, N)')};"
         at = "eta + ({})[group]"
         slopes = f"""matrix[N, 2] by_row = {observations.slopes.format(at)};
               matrix[G, 2] slopes = append_col(

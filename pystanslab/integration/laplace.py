@@ -76,12 +76,13 @@ class Newton:
             f"vector[N] eta = fixed + {forward.times('u')};",
             block("if (pass < newton_steps) ", move) + block(" else ", *finish),
         )
+        weight = f"fmin(first_weight, {given.most_weight})" if given.most_weight else "first_weight"
         setup = f"""
             vector[N] fixed = {given.fixed};
             // A parabola stands in for each row's log-likelihood, which makes the effects normal.
             vector[N] anchor = fixed + needed_move(fixed, first_anchor, side);
             vector[N] slope = first_slope;
-            vector[N] weight = first_weight;
+            vector[N] weight = {weight};
         """
         own = Fragments(
             functions=("needed_move",),

@@ -23,6 +23,7 @@ class Observations:
     slopes: str  # likewise: its first derivative and minus its second, as columns
     setup: tuple[str, ...] = ()  # what those need first
     constant: str = "constant"  # the rest of the log-likelihood
+    most_weight: str | None = None  # a bound on each row's pull on its group's effect
 
 
 def binomial(design: Design, mean: Coordinates, components: Components) -> Observations:
@@ -89,7 +90,7 @@ def dispersed(design: Design, coordinates: dict[str, Coordinates]) -> Observatio
         if dpar not in design.constant_dispersions:
             each = coordinates[dpar]
             data, logs = each.predictor("N", each.base, each.matrix)
-            fragments, value = fragments + data, f"exp({logs})"
+            fragments, value = fragments + data, design.family.dispersions[dpar].from_log(logs)
         setup.append(f"vector[N] row_{dpar} = {value};")
     given = ", ".join(["y", *(f"row_{dpar}" for dpar in design.dispersions)])
     log_lik, slopes = f"row_log_lik({{}}, {given})", f"row_slopes({{}}, {given})"
@@ -103,6 +104,8 @@ def dispersed(design: Design, coordinates: dict[str, Coordinates]) -> Observatio
         slopes,
         tuple(setup),
         rest,
+        # As the shape vanishes, a zero becomes certain whatever the mean.
+        "20 * row_shape + 1e100 * y" if design.family.is_count else None,
     )
 
 

@@ -40,6 +40,12 @@ def log_density(dist: Distribution, values: Floats) -> Floats:
     return law.logpdf(values, *arguments) + math.log(2) * is_folded
 
 
+def share_above(dist: Distribution, value: float) -> float:
+    law, arguments, is_folded = _in_scipy(dist)
+    with np.errstate(over="ignore"):
+        return float(law.sf(value, *arguments)) * (1 + is_folded)
+
+
 def draw(dist: Distribution | Discrete, count: int, rng: np.random.Generator) -> Floats:
     if isinstance(dist, Discrete):
         return rng.choice(dist.values, count, p=np.divide(dist.weights, sum(dist.weights)))

@@ -120,7 +120,8 @@ class Parameters:
             fragments += Fragments(parameters=(Parameter("placeholder", "integrates to 1"),))
         for dpar in self.spec.design.constant_dispersions:
             if dpar in self.coordinates:
-                fragments += Fragments(transformed=(f"real {dpar} = exp(b_{dpar}[1]);",))
+                value = self.spec.design.family.dispersions[dpar].from_log(f"b_{dpar}[1]")
+                fragments += Fragments(transformed=(f"real {dpar} = {value};",))
         return sum((each.declaration() for each in self._random_structure), fragments)
 
     @property

@@ -79,17 +79,18 @@ def _fit_bend(quantiles: Floats) -> Floats:
     return optimize.lsq_linear(columns * trust[:, None], quantiles * trust, bounds, "bvls").x
 
 
-def aligned(own: Map, axes: Sequence[int], draws: Floats) -> Map:
-    """With these axes read from quartiles that every hypothesis shares, so that a long tail runs
-    in the same direction for all of them.
+def aligned(own: Map, axes: Sequence[int], fullest: Map, draws: Floats) -> Map:
+    """With these axes shaped by the fullest hypothesis and the quartiles of its draws, so that a
+    long tail runs in the same direction for all.
     """
     chosen = np.isin(np.arange(len(own.active)), axes) & own.active
     lower, middle, upper = np.quantile(draws[:, : len(chosen)], [0.25, 0.5, 0.75], axis=0)
+    correlation = np.where(chosen[:, None], fullest.correlation, own.correlation)
     return replace(
         own,
         shift=np.where(chosen, middle, own.shift),
         slope=np.where(chosen, (upper - lower) / 1.35, own.slope),
-        correlation=np.where(chosen | chosen[:, None], np.eye(len(chosen)), own.correlation),
+        correlation=correlation * (chosen == chosen[:, None]),
     )
 
 

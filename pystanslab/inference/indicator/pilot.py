@@ -30,7 +30,7 @@ from pystanslab.spec.hypotheses import (
     list_hypotheses,
     switches_of,
 )
-from pystanslab.spec.resolve import Spec
+from pystanslab.spec.resolve import Coefficient, Spec
 
 _FEW_VISITS = 50
 
@@ -44,7 +44,7 @@ class Scouted:
     map: Map
     draws: Floats  # of the switchable target, spread a little wider than the posterior
     is_awkward: bool
-    has_long_tail: bool
+    long_tails: list[Coefficient]
     has_one_mode: bool
     modes_listed: bool
     rival_effects: bool
@@ -127,9 +127,11 @@ def run_pilot(
         with worker_map(count_workers(targets, settings.cores), progress) as run:
             runs += list(run(scout, owners, targets, rng.spawn(len(targets))))
         hypotheses = () if is_complete else _next_hypotheses(spec, runs)
-    if is_complete and any(run.has_long_tail for run in runs):
-        axes, fullest = shared.axes(["z_mu"]), runs[-1].draws
-        runs = [replace(run, map=aligned(run.map, axes, fullest)) for run in runs]
+    if is_complete and any(run.long_tails for run in runs):
+        axes, fullest = list(shared.coefficient_axes.values()), runs[-1]
+        runs = [
+            replace(run, map=aligned(run.map, axes, fullest.map, fullest.draws)) for run in runs
+        ]
     draws = rng.permutation(np.concatenate([each.draws for each in _that_matter(runs)]))
     approximate = isinstance(shared.likelihood, Laplace)
     tolerance = GUIDE_TOLERANCE if approximate else settings.integration_tolerance
@@ -194,7 +196,7 @@ def _scout(
         fitted,
         np.hstack([draws, np.tile(own.settings(), (len(draws), 1))]),
         is_awkward=is_awkward,
-        has_long_tail=bool(explored and explored.has_long_tail),
+        long_tails=explored.long_tails if explored else [],
         has_one_mode=not explored or explored.regions == 1,
         modes_listed=not explored or explored.modes_listed,
         rival_effects=bool(explored and explored.rival_effects),

@@ -17,6 +17,7 @@ from pystanslab.inference.indicator.result import IndicatorFindings, Term
 from pystanslab.inference.indicator.space import Space, WorkingPrior
 from pystanslab.inference.indicator.summed import summed_chains
 from pystanslab.inference.indicator.trace import Chains, Trace, judge
+from pystanslab.inference.plateaus import require_reachable
 from pystanslab.inference.settings import Settings
 from pystanslab.progress import Progress
 from pystanslab.spec.hypotheses import full_hypothesis
@@ -29,6 +30,7 @@ _CLOSE_ENOUGH = 1.0  # between the log odds that the working prior assumed and t
 
 def sample_indicators(spec: Spec, settings: Settings, progress: Progress) -> IndicatorFindings:
     _require_feasible(spec, settings)
+    require_reachable(spec)
     return _Run(spec, settings, progress).findings()
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from scipy import special
@@ -10,7 +11,7 @@ from pystanslab.arrays import Floats
 from pystanslab.engines.density import Density
 from pystanslab.engines.engine import Engine
 from pystanslab.errors import EngineError
-from pystanslab.evidence.adapt import adapt, stretched_round
+from pystanslab.evidence.adapt import adapt
 from pystanslab.evidence.importance import tune
 from pystanslab.evidence.mixture import Mixture
 from pystanslab.evidence.newton import Peak
@@ -113,16 +114,16 @@ def summed_chains(
     density.density.check_gradient(np.full(program.dimension, 0.1))
     # The maps leave the long tails that a coefficient has when an SD may be large.
     standard = Mixture(np.zeros((2, size)), np.eye(size) * [[[1]], [[2]]], np.array([0.92, 0.08]))
-    if has_long_tail := any(run.has_long_tail for run in space.pilot.runs):
-        natural, bent = target.natural_axes
-        slopes = np.where(bent[:size], configurations[-1].map.slope, 1)
+    if tails := sorted({name for run in space.pilot.runs for name in run.long_tails}):
+        frame, fullest = target.frame(tails), configurations[-1]
+        slopes = np.where(fullest.map.active, fullest.map.slope, 1)
+        frame = replace(frame, natural=frame.natural[:size, :size] * slopes @ fullest.root)
         origin = Peak(np.zeros(size), 0.0, np.eye(size), converged=True)
-        start = stretched_round(origin, natural[:size, :size] * slopes, bent[:size])
-        proposal, drawn = adapt(density.values, standard, start, rng)
+        proposal, drawn = adapt(density.values, standard, origin, frame, rng)
     else:
         proposal, drawn = tune(density.values, standard, rng, enough=0)
     cost = len(configurations) * target.likelihood.cost(space.pilot.rung)
-    awkward = has_long_tail or not all(run.has_one_mode for run in space.pilot.runs)
+    awkward = bool(tails) or not all(run.has_one_mode for run in space.pilot.runs)
     terrain = Terrain(
         "indicators", density, lambda: program, cost, proposal, np.eye(size), drawn, awkward
     )

@@ -43,7 +43,7 @@ parameters {
 transformed parameters {
   vector[K_mu] b_mu = centre_mu + basis_mu * z_mu;  // coefficients
   vector[K_shape] b_shape = centre_shape + basis_shape * z_shape;  // coefficients
-  real shape = exp(b_shape[1]);
+  real shape = exp(fmin(fmax(b_shape[1], -300), 300));
 }
 model {
   // Priors, with every constant kept

@@ -87,7 +87,7 @@ parameters {
 transformed parameters {
   vector[K_mu] b_mu = centre_mu + basis_mu * z_mu;  // coefficients
   vector[K_shape] b_shape = centre_shape + basis_shape * z_shape;  // coefficients
-  real shape = exp(b_shape[1]);
+  real shape = exp(fmin(fmax(b_shape[1], -300), 300));
   real log_x_tau = log(tau_unit) + w_tau;
   real x_tau = exp(log_x_tau);  // tau, which the prior describes
   real tau = x_tau;
@@ -105,7 +105,7 @@ model {
   // Likelihood, with each group's effect integrated out by adaptive quadrature
   vector[N] row_shape = rep_vector(shape, N);
   vector[N] eta = base_mu + W_mu * z_mu;
-  vector[G] level = log(1e-200 + times(by_group_value, by_group_column, by_group_runs, by_group_place, exp(fmin(eta, 300))));
+  vector[G] level = log(1e-200 + times(by_group_value, by_group_column, by_group_runs, by_group_place, exp(fmin(eta, log(20 * row_shape + 1e100 * y)))));
   // Each effect is tau * v, with v standard normal. Find the mode and curvature in v.
   vector[G] curvature = 1 + square(tau) * guess_precision;
   vector[G] mode = tau * guess_precision .* needed_move(level, guess, side) ./ curvature;

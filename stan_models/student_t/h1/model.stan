@@ -90,7 +90,7 @@ transformed parameters {
   vector[K_sigma] b_sigma = centre_sigma + basis_sigma * z_sigma;  // coefficients
   vector[K_nu] b_nu = centre_nu + basis_nu * z_nu;  // coefficients
   real sigma = exp(b_sigma[1]);
-  real nu = exp(b_nu[1]);
+  real nu = exp(fmin(fmax(b_nu[1], -300), 300));
   real log_x_tau = log(tau_unit) + w_tau;
   real x_tau = exp(log_x_tau);  // tau, which the prior describes
   real tau = x_tau;
