@@ -53,10 +53,10 @@ def _calls(arguments: str) -> tuple[str, str]:
     )
 
 
-def condition(design: Design, observations: Observations, grouping: Grouping) -> Conditional:
-    response, rows = design.response, observations.rows
-    codes, totals = grouping.codes[rows], grouping.sums(response.values)
-    trials, (values, weights) = grouping.sums(response.trials), working_response(design)
+def _guesses(design: Design, grouping: Grouping) -> Fragments:
+    """Where the search for each group's mode starts."""
+    totals, trials = grouping.sums(design.response.values), grouping.sums(design.response.trials)
+    values, weights = working_response(design)
     if design.family.is_count:
         guess, precision = design.link.guess(totals, trials)
     else:
@@ -64,15 +64,19 @@ def condition(design: Design, observations: Observations, grouping: Grouping) ->
     if design.dispersions:
         precision = grouping.sums(weights)
     sides = open_sides(design, totals, trials)
-    fragments = observations.fragments + group_layout(codes, grouping.size)
-    fragments += Fragments(
-        functions=("needed_move",),
-        data=(
-            Datum("vector[G]", "guess", guess, "link of each group's own mean or total"),
-            Datum("vector[G]", "guess_precision", precision, "its rough precision"),
-            Datum("vector[G]", "side", sides, "-1 if all are zero, 1 if all are successes"),
-        ),
+    data = (
+        Datum("vector[G]", "guess", guess, "link of each group's own mean or total"),
+        Datum("vector[G]", "guess_precision", precision, "its rough precision"),
+        Datum("vector[G]", "side", sides, "-1 if all are zero, 1 if all are successes"),
     )
+    return Fragments(("needed_move",), data)
+
+
+def condition(design: Design, observations: Observations, grouping: Grouping) -> Conditional:
+    rows = observations.rows
+    codes, totals = grouping.codes[rows], grouping.sums(design.response.values)
+    fragments = observations.fragments + group_layout(codes, grouping.size)
+    fragments += _guesses(design, grouping)
     setup = f"vector[N] eta = {observations.fixed};"
     sums = group_sums("by_group", codes, grouping.size)
     if design.dispersions:
