@@ -3,10 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+import truth
 from scipy import special, stats
-from support import all_coefs, assert_evidence, simulate
+from support import all_coefs, assert_evidence, full_target, simulate
 
 import pystanslab as psl
+from pystanslab.engines.density import Density
 from pystanslab.evidence.adapt import Frame, adapt
 from pystanslab.evidence.mixture import Mixture
 from pystanslab.evidence.newton import Peak
@@ -84,6 +86,34 @@ def test_a_dispersion_prior_past_floating_point_is_refused(family, dpar):
     model = psl.Model("y ~ (1 | g)", simulate(1, "poisson"), family=family, priors=prior)
     with pytest.raises(psl.PriorError, match=f"{dpar} has 49.8%"):
         model.sample()
+
+
+@pytest.mark.parametrize("family", ["poisson", "binomial", "negative_binomial"])
+def test_an_sd_of_hundreds_offsets_an_intercept_as_far_out(family):
+    """As vague priors allow when one group has all the counts."""
+    data = pd.DataFrame({"y": [1] + [0] * 11, "g": np.arange(12) // 4, "o": -600.0})
+    priors = [psl.dpar_prior(psl.Discrete([1e9], [1]), "shape")] * (family == "negative_binomial")
+    priors.append(psl.sd_prior(psl.Discrete([400], [1]), "g"))
+    model = psl.Model("y ~ 0 + offset(o) + (1 | g)", data, family=family, priors=priors)
+    log_pmf = truth.count_log_pmf("logit" if family == "binomial" else "log")
+    grid = np.linspace(-9, 9, 72_001)
+    expected = truth.marginal_log_lik(log_pmf, data.y, data.o, 400, data.g, grid)
+    found = Density(full_target(model).program(7)).value(np.empty(0))
+    assert found == pytest.approx(expected, abs=0.01)
+
+
+@pytest.mark.parametrize("count", [1, 3])
+@pytest.mark.parametrize("family", ["gaussian", "gamma"])
+def test_a_level_that_can_have_no_spread_needs_a_narrow_prior(family, count):
+    data = simulate(1).assign(y=lambda x: np.exp(x.y / 3))
+    data.loc[: count - 1, ["y", "f"]] = 1.2, "rare"
+    dpar = "sigma" if family == "gaussian" else "shape"
+    given = ["y ~ (1 | g)", f"{dpar} ~ f"], data
+    with pytest.raises(psl.DataError, match=f"{dpar} gives a level of its own to the rows? 0"):
+        psl.Model(*given, family=family).test_zero()
+    narrow = psl.coef_prior(psl.Normal(0, 1), term="f", dpar=dpar)
+    result = psl.Model(*given, family=family, priors=narrow).test_zero(seed=1, target_mcse=0.03)
+    assert result.reliable
 
 
 def separated(slab):

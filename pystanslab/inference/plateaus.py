@@ -10,6 +10,7 @@ from pystanslab.design.build import Design
 from pystanslab.design.components import Components, effects_matrix
 from pystanslab.design.working import open_sides
 from pystanslab.errors import PriorError, listing
+from pystanslab.inference.funnels import require_no_funnel
 from pystanslab.priors.distributions import Positive
 from pystanslab.priors.laws import share_above
 from pystanslab.priors.placement import ScalePrior
@@ -21,6 +22,7 @@ _LOST_SDS, _LOST_DISPERSIONS = 0.01, 0.002  # shares of the large SDs, and of th
 
 
 def require_reachable(spec: Spec) -> None:
+    require_no_funnel(spec)
     design, given = spec.design, spec.scales.keys() - spec.defaulted
     for dpar in given & design.family.dispersions.keys():
         lost = _share_above(spec.scales[dpar], _LARGEST_DISPERSION)

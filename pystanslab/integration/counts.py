@@ -44,6 +44,7 @@ class Conditional:
     log_lik: str  # of each group; a template for the effects
     slopes: str  # likewise, statements that define its derivatives as the matrix `slopes`
     terms_per_node: int
+    has_plateaus: bool = True  # where a group's likelihood is flat, however far its effect moves
 
 
 def _calls(arguments: str) -> tuple[str, str]:
@@ -78,8 +79,8 @@ def condition(design: Design, observations: Observations, grouping: Grouping) ->
     fragments = observations.fragments + group_layout(codes, grouping.size)
     fragments += _guesses(design, grouping)
     setup = f"vector[N] eta = {observations.fixed};"
-    sums = group_sums("by_group", codes, grouping.size)
     if design.dispersions:
+        sums = group_sums("by_group", codes, grouping.size)
         if most := observations.most_weight:
             expected = sums.times(f"exp(fmin(eta, log({most})))")
             level = f"vector[G] level = log(1e-200 + {expected});"
@@ -102,24 +103,31 @@ def condition(design: Design, observations: Observations, grouping: Grouping) ->
             log_lik,
             slopes,
             2 * len(rows),
+            design.family.is_count,
         )
+    starts = np.r_[0, np.cumsum(np.bincount(codes, minlength=grouping.size))] + 1
+    start = Datum("array[G + 1] int", "start", starts, "each group's first row, once sorted")
     if design.family.name == "binomial":
         level = """
             // A mean of eta in each group that one extreme row cannot drag away.
             vector[G] level = log(1e-9 + running_group_sum(count .* inv_logit(eta), start))
                               - log(1e-9 + running_group_sum(count .* inv_logit(-eta), start));
         """
-        starts = np.searchsorted(codes, np.arange(grouping.size + 1)) + 1
-        start = Datum("array[G + 1] int", "start", starts, "each group's first row")
         fragments += Fragments(functions=("binomial_groups",), data=(start,))
         arguments = "eta, sign, count, group, start"
         return Conditional(
             fragments, (setup, level), "constant", len(rows), *_calls(arguments), len(rows)
         )
     total = Datum("vector[G]", "total", totals, "each group's count")
-    fragments += sums.data() + Fragments(functions=("poisson_groups",), data=(total,))
-    setup = f"vector[N] eta = fmin({observations.fixed}, 300);  // or exp overflows"
-    level = f"vector[G] level = log(1e-200 + {sums.times('exp(eta)')});"
+    order = Datum("array[N] int", "order", np.argsort(codes, kind="stable") + 1, "sorts by group")
+    fragments += Fragments(functions=("poisson_groups",), data=(total, order, start))
+    level = """
+        vector[N] sorted = eta[order];
+        vector[G] level;
+        for (g in 1 : G) {
+          level[g] = log_sum_exp(sorted[start[g] : start[g + 1] - 1]);
+        }
+    """
     rest = (
         "constant + dot_product(y, eta - log_y) + dot_product(total, guess - level) + 0.5 * (N - G)"
     )

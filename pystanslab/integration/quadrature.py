@@ -13,6 +13,7 @@ RUNGS = ((7, 3), (11, 4), (15, 5), (25, 6), (41, 8), (71, 11), (131, 15), (251, 
 # Rows times nodes in one program.
 MAX_TERMS = 30_000_000
 _MOST_HERMITE_NODES = 15
+_FIRST_BISECTED = 4  # rung; the SDs that defeat Newton's start need that many nodes anyway
 _STRETCH = 3.0
 
 
@@ -64,7 +65,7 @@ class Quadrature(Likelihood):
         """
         heading = "// Likelihood, with each group's effect integrated out by adaptive quadrature"
         model = (heading, *given.setup, self._modes(), integral)
-        return self._shared(RUNGS[rung][1]) + Fragments(data=data, model=model)
+        return self._shared(rung) + Fragments(data=data, model=model)
 
     def effects(self, rung: int) -> Fragments:
         given, nodes = self._conditional, max(RUNGS[rung][0], 21)
@@ -94,17 +95,30 @@ class Quadrature(Likelihood):
         outputs = "vector[G] effect;\nvector[G] effect_mode;\nvector[G] effect_sd;"
         generated = (outputs, "{", *given.setup, self._modes(), draw, "}")
         # The integral forgives a rough mode, but here the mode is itself a result.
-        return self._shared(RUNGS[rung][1] + 4) + Fragments(data=data, generated=generated)
+        return self._shared(rung, further_steps=4) + Fragments(data=data, generated=generated)
 
-    def _shared(self, newton_steps: int) -> Fragments:
-        steps = Datum("int<lower=1>", "newton_steps", newton_steps, "towards each group's mode")
-        return self._conditional.fragments + Fragments(data=(steps,))
+    def _bisections(self, rung: int) -> int:
+        return 8 + 2 * rung if self._conditional.has_plateaus and rung >= _FIRST_BISECTED else 0
+
+    def _shared(self, rung: int, further_steps: int = 0) -> Fragments:
+        steps = RUNGS[rung][1] + further_steps
+        data = (
+            Datum(
+                "int<lower=0>", "bisections", self._bisections(rung), "for a start that is far off"
+            ),
+            Datum("int<lower=1>", "newton_steps", steps, "towards each group's mode"),
+        )
+        return self._conditional.fragments + Fragments(data=data)
 
     def _modes(self) -> str:
         return f"""
             // Each effect is tau * v, with v standard normal. Find the mode and curvature in v.
             vector[G] curvature = 1 + square(tau) * guess_precision;
             vector[G] mode = tau * guess_precision .* needed_move(level, guess, side) ./ curvature;
+            for (i in 1 : bisections) {{
+              {self._conditional.slopes.format("tau * mode")}
+              mode += 40 * 0.5 ^ i * fmin(fmax(1e9 * (tau * slopes[ : , 1] - mode), -1), 1);
+            }}
             for (i in 1 : newton_steps) {{
               {self._conditional.slopes.format("tau * mode")}
               curvature = 1 + square(tau) * slopes[ : , 2];
@@ -115,7 +129,8 @@ class Quadrature(Likelihood):
         """
 
     def cost(self, rung: int) -> int:
-        return 4 * self._conditional.rows + self._conditional.terms_per_node * sum(RUNGS[rung])
+        passes = sum(RUNGS[rung]) + self._bisections(rung)
+        return 4 * self._conditional.rows + self._conditional.terms_per_node * passes
 
     def describe(self, rung: int) -> str:
         return f"adaptive quadrature, {RUNGS[rung][0]} nodes"

@@ -63,7 +63,8 @@ data {
   vector[G] guess;  // link of each group's own mean or total
   vector[G] guess_precision;  // its rough precision
   vector[G] side;  // -1 if all are zero, 1 if all are successes
-  array[G + 1] int start;  // each group's first row
+  array[G + 1] int start;  // each group's first row, once sorted
+  int<lower=0> bisections;  // for a start that is far off
   int<lower=1> newton_steps;  // towards each group's mode
   int<lower=1> Q;  // quadrature nodes
   vector[Q] node;  // in conditional SDs from the mode
@@ -93,6 +94,10 @@ model {
   // Each effect is tau * v, with v standard normal. Find the mode and curvature in v.
   vector[G] curvature = 1 + square(tau) * guess_precision;
   vector[G] mode = tau * guess_precision .* needed_move(level, guess, side) ./ curvature;
+  for (i in 1 : bisections) {
+    matrix[G, 2] slopes = group_slopes(tau * mode, eta, sign, count, group, start);
+    mode += 40 * 0.5 ^ i * fmin(fmax(1e9 * (tau * slopes[ : , 1] - mode), -1), 1);
+  }
   for (i in 1 : newton_steps) {
     matrix[G, 2] slopes = group_slopes(tau * mode, eta, sign, count, group, start);
     curvature = 1 + square(tau) * slopes[ : , 2];

@@ -74,6 +74,7 @@ data {
   array[by_group_size[1]] int by_group_column;  // of each
   array[by_group_size[2], 2] int by_group_runs;  // rectangles of rows
   array[by_group_size[3]] int by_group_place;  // of each row
+  int<lower=0> bisections;  // for a start that is far off
   int<lower=1> newton_steps;  // towards each group's mode
   int<lower=1> Q;  // quadrature nodes
   vector[Q] node;  // in conditional SDs from the mode
@@ -109,6 +110,13 @@ model {
   // Each effect is tau * v, with v standard normal. Find the mode and curvature in v.
   vector[G] curvature = 1 + square(tau) * guess_precision;
   vector[G] mode = tau * guess_precision .* needed_move(level, guess, side) ./ curvature;
+  for (i in 1 : bisections) {
+    matrix[N, 2] by_row = row_slopes(eta + (tau * mode)[group], y, row_shape);
+    matrix[G, 2] slopes = append_col(
+      times(by_group_value, by_group_column, by_group_runs, by_group_place, by_row[ : , 1]),
+      times(by_group_value, by_group_column, by_group_runs, by_group_place, by_row[ : , 2]));
+    mode += 40 * 0.5 ^ i * fmin(fmax(1e9 * (tau * slopes[ : , 1] - mode), -1), 1);
+  }
   for (i in 1 : newton_steps) {
     matrix[N, 2] by_row = row_slopes(eta + (tau * mode)[group], y, row_shape);
     matrix[G, 2] slopes = append_col(

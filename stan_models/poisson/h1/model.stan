@@ -17,26 +17,6 @@ functions {
     return estimate - from - side .* fmin(side .* (estimate - from), 0);
   }
 
-  // A sparse matrix times x. Its entries are `value`, in the columns `column`, padded with zeros so
-  // that rows of like length form a rectangle: runs[b] is one's number of rows and their length.
-  // place[i] says where row i then stands, after a first place that is kept for empty rows.
-  vector times(vector value, array[] int column, array[,] int runs, array[] int place, vector x) {
-    vector[rows(value)] terms = value .* x[column];
-    vector[1 + sum(runs[ : , 1])] totals;
-    totals[1] = 0;
-    int filled = 1;
-    int used = 0;
-    for (b in 1 : size(runs)) {
-      int n = runs[b, 1];
-      int width = runs[b, 2];
-      totals[filled + 1 : filled + n]
-        = to_matrix(terms[used + 1 : used + n * width], n, width) * rep_vector(1, width);
-      filled += n;
-      used += n * width;
-    }
-    return totals[place];
-  }
-
   // The part of each group's log-likelihood that depends on its effect u. It needs only the
   // group's total count, and the log of its total expected count at u = 0 (level).
   vector group_log_lik(vector u, vector level, vector total, vector guess) {
@@ -69,12 +49,10 @@ data {
   vector[G] guess;  // link of each group's own mean or total
   vector[G] guess_precision;  // its rough precision
   vector[G] side;  // -1 if all are zero, 1 if all are successes
-  array[3] int by_group_size;  // by_group sums within groups
-  vector[by_group_size[1]] by_group_value;  // see times()
-  array[by_group_size[1]] int by_group_column;  // of each
-  array[by_group_size[2], 2] int by_group_runs;  // rectangles of rows
-  array[by_group_size[3]] int by_group_place;  // of each row
   vector[G] total;  // each group's count
+  array[N] int order;  // sorts by group
+  array[G + 1] int start;  // each group's first row, once sorted
+  int<lower=0> bisections;  // for a start that is far off
   int<lower=1> newton_steps;  // towards each group's mode
   int<lower=1> Q;  // quadrature nodes
   vector[Q] node;  // in conditional SDs from the mode
@@ -97,11 +75,19 @@ model {
   target += normal_lpdf(x_tau | 0, tau_prior_scale) + log(2);  // HalfNormal
   target += log_x_tau;  // Jacobian
   // Likelihood, with each group's effect integrated out by adaptive quadrature
-  vector[N] eta = fmin(base_mu + W_mu * z_mu, 300);  // or exp overflows
-  vector[G] level = log(1e-200 + times(by_group_value, by_group_column, by_group_runs, by_group_place, exp(eta)));
+  vector[N] eta = base_mu + W_mu * z_mu;
+  vector[N] sorted = eta[order];
+  vector[G] level;
+  for (g in 1 : G) {
+    level[g] = log_sum_exp(sorted[start[g] : start[g + 1] - 1]);
+  }
   // Each effect is tau * v, with v standard normal. Find the mode and curvature in v.
   vector[G] curvature = 1 + square(tau) * guess_precision;
   vector[G] mode = tau * guess_precision .* needed_move(level, guess, side) ./ curvature;
+  for (i in 1 : bisections) {
+    matrix[G, 2] slopes = group_slopes(tau * mode, level, total, guess);
+    mode += 40 * 0.5 ^ i * fmin(fmax(1e9 * (tau * slopes[ : , 1] - mode), -1), 1);
+  }
   for (i in 1 : newton_steps) {
     matrix[G, 2] slopes = group_slopes(tau * mode, level, total, guess);
     curvature = 1 + square(tau) * slopes[ : , 2];
