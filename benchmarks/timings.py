@@ -1,6 +1,8 @@
 """Time each public call, and the largest cases with their memory, and print the tables.
 
 python benchmarks/timings.py [calls] [cmdstan] [scale]
+
+Run `scale` alone or first: its processes inherit this one's peak memory.
 """
 
 import resource
