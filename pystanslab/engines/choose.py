@@ -16,9 +16,10 @@ def sampling_engine(name: str) -> Engine:
     return CmdStan()
 
 
-def optimising_engine(name: str) -> Engine:
+def optimising_engine(name: str, *, is_map: bool) -> Engine:
+    """An ML fit is often one of many quick ones, and is not worth a minute of compiling."""
     require_choice("engine", name, ENGINES)
-    if name != "auto":
+    if name != "auto" or not is_map:
         return sampling_engine(name)
     from pystanslab.engines.cmdstan import is_installed
 

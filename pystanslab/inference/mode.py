@@ -18,7 +18,7 @@ from pystanslab.inference.targets import Target, build_targets
 from pystanslab.program.fragments import render
 from pystanslab.progress import Progress
 from pystanslab.spec.hypotheses import Submodel
-from pystanslab.spec.penalties import keep_penalties
+from pystanslab.spec.penalties import has_penalties, keep_penalties
 from pystanslab.spec.resolve import Spec
 
 _INTEGRATION_TOLERANCE, _WORST_INTEGRATION = 1e-6, 1e-3
@@ -46,7 +46,7 @@ class Mode:
 
 def find_mode(spec: Spec, engine_name: str, progress: Progress) -> Mode:
     spec = keep_penalties(spec)
-    engine = optimising_engine(engine_name)
+    engine = optimising_engine(engine_name, is_map=has_penalties(spec))
     everything = Submodel(tuple(component.name for component in spec.design.components))
     (target,) = build_targets(spec, [everything], for_mode=True)
     require_memory([target])

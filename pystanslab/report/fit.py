@@ -23,8 +23,8 @@ from pystanslab.inference.effects import conditional_modes, conditional_sds
 from pystanslab.inference.estimates import Estimates
 from pystanslab.inference.mode import Mode
 from pystanslab.report.fit_text import describe
-from pystanslab.report.priors import prior_rows
 from pystanslab.report.text import Text
+from pystanslab.spec.penalties import has_penalties
 from pystanslab.spec.resolve import Spec
 
 
@@ -39,7 +39,7 @@ class Fit:
     @property
     def method(self) -> str:
         """`"MAP"` if any prior entered the objective, and otherwise `"ML"`."""
-        return "MAP" if any(row.penalises_fit for row in prior_rows(self._spec)) else "ML"
+        return "MAP" if has_penalties(self._spec) else "ML"
 
     @property
     def engine(self) -> str:

@@ -8,6 +8,16 @@ from pystanslab.priors.placement import ScalePrior
 from pystanslab.spec.resolve import CoefficientPriors, Spec
 
 
+def has_penalties(spec: Spec) -> bool:
+    """Whether a point estimate is MAP, and not ML."""
+    given = [prior for each in spec.coefficients.values() for prior in each.given.values()]
+    return bool(
+        any(prior.penalises for prior in given)
+        or any(map(spec.penalises, spec.scales))
+        or spec.correlations
+    )
+
+
 def keep_penalties(spec: Spec) -> Spec:
     """The same model without its defaults, point masses and zero ridges."""
     coefficients = {
