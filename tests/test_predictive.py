@@ -10,7 +10,8 @@ from test_families import grouped
 from test_known_covariance import relatedness
 
 import pystanslab as psl
-from pystanslab.assessment.simulate import Response, draw_states
+from pystanslab.assessment.response import Response
+from pystanslab.assessment.simulate import draw_states
 from pystanslab.priors import laws
 
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pystanslab.arrays import Bools, Floats
-from pystanslab.assessment.simulate import Response, draw_present, draw_states
+from pystanslab.assessment.response import Response
+from pystanslab.assessment.simulate import draw_present, draw_states
 from pystanslab.errors import DataError
 from pystanslab.inference.findings import Verdict
 from pystanslab.inference.methods import run_test

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from pystanslab.arrays import Floats
-from pystanslab.assessment.simulate import Response, States, batch_size, draw_states
+from pystanslab.assessment.response import Response
+from pystanslab.assessment.simulate import States, batch_size, draw_states
 from pystanslab.assessment.statistics import Statistics
 from pystanslab.design.build import Design
 from pystanslab.progress import Progress

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pystanslab.arrays import Floats
-from pystanslab.assessment.simulate import Response
+from pystanslab.assessment.response import Response
 from pystanslab.design.build import Design
 from pystanslab.design.components import Component, by_grouping, effects_matrix
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pystanslab.assessment.simulate import Response
+from pystanslab.assessment.response import Response
 from pystanslab.design.build import Design
 from pystanslab.errors import OptionError, require_switch
 from pystanslab.progress import Progress
