@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from pystanslab.arrays import Floats
-from pystanslab.design.components import correlated_blocks, correlated_pairs
+from pystanslab.design.components import correlated_blocks
 from pystanslab.inference.values import Values
 from pystanslab.priors import laws
 from pystanslab.priors.distributions import Discrete, Distribution, Uniform
 from pystanslab.spec.defaults import JointNormal
+from pystanslab.spec.origin import covariances
 from pystanslab.spec.resolve import Spec
 
 _WIDENING = 0.4
@@ -52,7 +53,8 @@ def _scales(new: Spec, old: Spec, values: Values) -> Floats:
     total = np.zeros(len(values.sds))
     for name, prior in old.scales.items():
         if new.scales[name] != prior:
-            x = (sizes[name] / (sizes["sigma"] if prior.relative else 1)) ** prior.power
+            size = sizes[name] / (sizes["sigma"] if prior.relative else 1) - prior.shift
+            x = size**prior.power
             total += np.where(
                 values.has(old, name), _ratio(new.scales[name].dist, prior.dist, x), 0
             )
@@ -77,19 +79,14 @@ def _joint(prior: JointNormal, draws: Floats) -> Floats:
 
 
 def _correlations(new: Spec, old: Spec, values: Values) -> Floats:
-    total, pairs = np.zeros(len(values.sds)), correlated_pairs(old.design.components)
+    total = np.zeros(len(values.sds))
     for block in correlated_blocks(old.design.components):
         group, size = block[0].grouping.name, len(block)
         after, before = new.correlation_prior(group), old.correlation_prior(group)
         if after == before:
             continue
         # An absent component has correlations of zero, which leave the determinant alone.
-        matrices, (rows, columns) = (
-            np.tile(np.eye(size), (len(total), 1, 1)),
-            np.triu_indices(size, 1),
-        )
-        own = values.correlations[:, [first in block for first, _ in pairs]]
-        matrices[:, rows, columns] = matrices[:, columns, rows] = own
+        matrices = covariances(old.design, block, np.ones_like(values.sds), values.correlations)
         volumes = [
             laws.lkj_log_volume(after, n) - laws.lkj_log_volume(before, n) for n in range(size + 1)
         ]

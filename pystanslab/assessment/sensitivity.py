@@ -72,9 +72,10 @@ class Sensitivity:
             return
         if old.problems or (not stretch.slab_of and any(v.is_bound for v in old.verdicts.values())):
             return
-        ratios = [log_prior_ratio(spec, old.spec, run.values) for run in self.runs]
+        described = [run.values.as_priors_describe(spec) for run in self.runs]
+        ratios = [log_prior_ratio(spec, old.spec, values) for values in described]
         # A narrower prior gains most at its centre, and a wider one just beyond the draws.
-        beyond = (log_prior_ratio(spec, old.spec, widened(run.values)) for run in self.runs)
+        beyond = (log_prior_ratio(spec, old.spec, widened(values)) for values in described)
         ceilings = [np.fmax.reduce(x, initial=stretch.log_ratio_at_centre(scale)) for x in beyond]
         terms, found = [tested.index(name) for name in names], {}
         for name, term in zip(names, terms, strict=True):

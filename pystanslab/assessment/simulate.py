@@ -10,6 +10,7 @@ from pystanslab.arrays import Floats
 from pystanslab.design.components import Components, correlated_blocks
 from pystanslab.priors import laws
 from pystanslab.spec.hypotheses import hypothesis_with
+from pystanslab.spec.origin import centred_blocks
 from pystanslab.spec.resolve import Coefficient, Spec
 
 _VALUES_IN_A_BATCH = 1_000_000
@@ -54,6 +55,9 @@ def draw_states(
         prior = spec.scales[each.name]
         sds = laws.draw(prior.dist, count, rng)[:, None] ** (1 / prior.power)
         effects[each.name] *= sds * (np.exp(coefficients["sigma"]) if prior.relative else 1)
+    for (intercept, *slopes), origins in centred_blocks(components, spec.origins):
+        for slope, origin in zip(slopes, origins, strict=True):
+            effects[intercept.name] -= origin * effects[slope.name]
     return States(coefficients, effects)
 
 
@@ -61,7 +65,8 @@ def _coefficients(
     spec: Spec, dpar: str, zeroed: Collection[Coefficient], count: int, rng: np.random.Generator
 ) -> Floats:
     if dpar in spec.scales:
-        return np.log(laws.draw(spec.scales[dpar].dist, count, rng).clip(1e-300, 1e300))[:, None]
+        prior = spec.scales[dpar]
+        return np.log(prior.shift + laws.draw(prior.dist, count, rng).clip(1e-300, 1e300))[:, None]
     names, priors = spec.design.fixed[dpar].names, spec.coefficients[dpar]
     values = np.zeros((count, len(names)))
     for column, dist in priors.dists.items():

@@ -9,6 +9,7 @@ from pystanslab.design.exact_fit import measure_residual
 from pystanslab.design.fixed import Fixed, build_fixed
 from pystanslab.design.frame import Frame, as_table, select
 from pystanslab.design.identify import require_identified
+from pystanslab.design.plan import choose_plan
 from pystanslab.design.response import Response, build_response
 from pystanslab.errors import UnsupportedError
 from pystanslab.families import Family, Link
@@ -29,6 +30,16 @@ class Design:
     @property
     def has_constant_sigma(self) -> bool:
         return "sigma" in self.fixed and self.fixed["sigma"].is_constant
+
+    @property
+    def has_constant_weights(self) -> bool:
+        """Whether the rows' precisions are known, up to one factor."""
+        return self.family.is_normal and (self.has_constant_sigma or self.response.se is not None)
+
+    @property
+    def has_effect_for_each_row(self) -> bool:
+        """Whether the group effects could fit any continuous response, as in an animal model."""
+        return not self.residual_ratio
 
     @property
     def dispersions(self) -> list[str]:
@@ -72,4 +83,6 @@ def build_design(
     }
     require_identified(components, family, response, fixed)
     design = Design(formula, family, link, frame, response, fixed, components, 1.0)
+    if components:  # refuses a design that is too large, before any algebra on it
+        choose_plan(components, constant_weights=design.has_constant_weights)
     return design.with_response(response.values)

@@ -37,6 +37,11 @@ class Peak:
         widths = np.maximum(np.linalg.svd(self.root, compute_uv=False), 1e-300)
         return self.value + float(np.log(np.sqrt(2 * np.pi) * widths).sum())
 
+    def step_along(self, reading: Floats) -> Floats:
+        """Raises `reading @ point` by one SD, while the rest follows as a regression would."""
+        row = reading @ self.root
+        return self.root @ row / np.linalg.norm(row)
+
     def is_summit_of(self, spot: Spot) -> bool:
         """Whether it is within one SD in the free directions, at the height that is due there."""
         if not self.converged or spot.value < self.value - 1:

@@ -101,7 +101,7 @@ def _is_near_normal(target: ValueAndGradient, peak: Peak, axis: int) -> bool:
 
 def falls(target: ValueAndGradient, peak: Peak, reading: Floats) -> list[float]:
     """At three SDs either way in the quantity `reading @ point`. A normal falls 4.5."""
-    step = 3 * peak.root @ (row := reading @ peak.root) / np.linalg.norm(row)
+    step = 3 * peak.step_along(reading)
     return [peak.value - target(peak.point + way * step)[0] for way in (1, -1)]
 
 

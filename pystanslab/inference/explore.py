@@ -26,6 +26,7 @@ from pystanslab.spec.resolve import Coefficient
 
 _RIVAL_TOLERANCE = 1.0  # enough to tell whether a mode matters
 _TOO_LONG_TO_WALK, _CLIFF = 2.4, 40.0  # falls at three SDs; a Cauchy's is 1.7
+_PLATEAU_WIDTH = 10.0  # an SD in log or logit units, over which no row's likelihood is quadratic
 GUIDE_TOLERANCE = 0.05  # for an approximation that only shapes the proposal
 
 
@@ -133,13 +134,21 @@ def explore_ladder(
 
 
 def _long_tails(density: Density, target: Target, peak: Peak) -> list[Coefficient]:
-    """A plateau that ends in a cliff counts too, since its curvature depends on where one stops."""
-    natural = target.frame([]).natural
-    drops = {
-        name: falls(density.value_and_gradient, peak, natural[axis])
-        for name, axis in target.coefficient_axes.items()
-    }
-    return [name for name, x in drops.items() if min(x) < _TOO_LONG_TO_WALK or max(x) > _CLIFF]
+    """The coefficients whose posterior is nothing like the normal at this peak.
+
+    On a plateau of the likelihood, rounding decides where the climb stops, and so whether a probe
+    meets the plateau's edge. Its width shows it from anywhere.
+    """
+    natural, found = target.frame([]).natural, []
+    for (dpar, name), axis in target.coefficient_axes.items():
+        step = peak.step_along(natural[axis])
+        move = target.parameters.coordinates[dpar].matrix @ step[target.axes([f"z_{dpar}"])]
+        is_linear = dpar == "mu" and target.spec.design.link.name == "identity"
+        drops = falls(density.value_and_gradient, peak, natural[axis])
+        is_level = not is_linear and np.abs(move).max() > _PLATEAU_WIDTH
+        if is_level or min(drops) < _TOO_LONG_TO_WALK or max(drops) > _CLIFF:
+            found.append((dpar, name))
+    return found
 
 
 def find_peaks(

@@ -22,7 +22,7 @@ def require_no_funnel(spec: Spec) -> None:
         dispersion = design.family.dispersions.get(dpar)
         if not dispersion or dispersion.has_plateau or dpar in design.constant_dispersions:
             continue
-        for rows, direction in _own_levels(design.fixed[dpar].matrix):
+        for rows, direction in own_levels(design.fixed[dpar].matrix):
             if (ties := _ties(design, rows)) is None:
                 continue
             # Each tie draws the posterior one prior variance further down.
@@ -37,7 +37,7 @@ def require_no_funnel(spec: Spec) -> None:
                 )
 
 
-def _own_levels(matrix: Floats) -> Iterator[tuple[Ints, Floats]]:
+def own_levels(matrix: Floats) -> Iterator[tuple[Ints, Floats]]:
     """Sets of equal rows that some change of the coefficients moves alone, and that change."""
     if not matrix.size:
         return

@@ -11,9 +11,11 @@ from pystanslab.design.components import Components, effects_matrix
 from pystanslab.design.working import open_sides
 from pystanslab.errors import PriorError, listing
 from pystanslab.inference.funnels import require_no_funnel
+from pystanslab.inference.ties import require_no_spike
 from pystanslab.priors.distributions import Positive
 from pystanslab.priors.laws import share_above
 from pystanslab.priors.placement import ScalePrior
+from pystanslab.spec.origin import require_near_origin
 from pystanslab.spec.resolve import Spec
 
 _LARGE_SD, _LARGEST_SD = 10.0, 1e4  # on the link scale
@@ -22,7 +24,9 @@ _LOST_SDS, _LOST_DISPERSIONS = 0.01, 0.002  # shares of the large SDs, and of th
 
 
 def require_reachable(spec: Spec) -> None:
+    require_near_origin(spec.design, spec.origins, spec.defaulted)
     require_no_funnel(spec)
+    require_no_spike(spec)
     design, given = spec.design, spec.scales.keys() - spec.defaulted
     for dpar in given & design.family.dispersions.keys():
         lost = _share_above(spec.scales[dpar], _LARGEST_DISPERSION)

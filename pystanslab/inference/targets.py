@@ -57,7 +57,8 @@ class Target:
             if self.for_mode
             else "integrates to the marginal likelihood"
         )
-        return render(self.fragments(rung), f"The target {claim}.")
+        fragments = self.fragments(rung) + self.parameters.at_formula_origin()
+        return render(fragments, f"The target {claim}.")
 
     def has(self, part: str | Coefficient, points: Floats) -> Bools:
         """For each point, whether this component or coefficient is in the model."""

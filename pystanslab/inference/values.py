@@ -1,7 +1,7 @@
 """Draws of the parameters on the user's scales, which no choice of coordinates affects."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from pystanslab.engines.density import Density
 from pystanslab.inference.findings import Findings
 from pystanslab.inference.targets import Target
 from pystanslab.progress import Progress
+from pystanslab.spec.origin import move_origin
 from pystanslab.spec.resolve import Coefficient, Spec
 
 _DRAWS_IN_ALL, _LEAST_DRAWS = 32_000, 2000
@@ -28,6 +29,11 @@ class Values:
     def has(self, spec: Spec, part: str | Coefficient) -> Bools:
         owners = [part in each.parts for each in spec.tested.values()]
         return np.logical_and.reduce(self.included[:, np.array(owners, dtype=bool)], axis=1)
+
+    def as_priors_describe(self, spec: Spec) -> "Values":
+        """With each centred intercept at the mean of its term's slopes."""
+        sds, correlations = move_origin(spec.design, spec.origins, self.sds, self.correlations, 1)
+        return replace(self, sds=sds, correlations=correlations)
 
 
 @dataclass(frozen=True)
@@ -74,6 +80,7 @@ def read_values(target: Target, points: Floats, progress: Progress) -> Values:
         for row, column in zip(*block.entries, strict=True):
             pair = block.components[column], block.components[row]
             correlations[:, pairs.index(pair)] = found[block.name][:, row * block.size + column]
+    sds, correlations = move_origin(design, target.spec.origins, sds, correlations, -1)
     included = [target.has(each.first, points) for each in target.spec.tested.values()]
     return Values(
         coefficients, sds, correlations, np.array(included, dtype=bool).reshape(-1, len(points)).T

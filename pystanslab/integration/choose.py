@@ -4,16 +4,16 @@ import numpy as np
 
 from pystanslab.design.build import Design
 from pystanslab.design.components import Component, Components, is_lone_intercept
+from pystanslab.design.plan import choose_plan
 from pystanslab.integration.counts import Ungrouped, condition
 from pystanslab.integration.elimination import Elimination
 from pystanslab.integration.gaussian import GaussianRows, GaussianStrata
-from pystanslab.integration.gaussian_blocks import GaussianBlocks, has_constant_weights
+from pystanslab.integration.gaussian_blocks import GaussianBlocks
 from pystanslab.integration.gaussian_crossed import GaussianCrossed
 from pystanslab.integration.grid import EvenGrid
 from pystanslab.integration.laplace import Laplace, Newton, rough_parabolas
 from pystanslab.integration.likelihood import Likelihood
 from pystanslab.integration.observations import observe
-from pystanslab.integration.plan import choose_plan
 from pystanslab.integration.quadrature import Quadrature
 from pystanslab.program.coordinates import Coordinates
 from pystanslab.program.parameters import stan_names
@@ -28,8 +28,8 @@ def choose_likelihood(
     if is_scalar and design.family.name == "student_t":
         return EvenGrid(observe(design, coordinates, components), components)
     if components and not is_lone_intercept(components):
-        plan = choose_plan(components, constant_weights=has_constant_weights(design))
-        elimination = Elimination(plan, stan_names(components))
+        plan = choose_plan(components, constant_weights=design.has_constant_weights)
+        elimination = Elimination(plan, stan_names(components, spec.origins))
         if design.family.is_normal:
             pooled = GaussianCrossed(design, coordinates, elimination)
             return (

@@ -11,8 +11,9 @@ import numpy as np
 
 from pystanslab.arrays import Ints
 from pystanslab.design.components import correlated_blocks
-from pystanslab.integration.plan import Plan
+from pystanslab.design.plan import Plan
 from pystanslab.integration.sparse import SparseMatrix, group_sums
+from pystanslab.program.correlations import shift_matrix
 from pystanslab.program.fragments import Datum, Fragments, Parameter, block
 from pystanslab.program.parameters import StanNames
 
@@ -74,7 +75,10 @@ class Elimination:
                 first = factor.components.index(members[0])
                 span = f"{first + 1} : {first + len(members)}"
                 part = f"Lambda_{n}" + f"[{span}, {span}]" * (len(members) < factor.columns)
-                lines.append(f"{part} = {part} * L_{self.names.correlations[members[0].name]};")
+                name = self.names.correlations[members[0].name]
+                is_centred = members[0].name in self.names.origins
+                shift = f"{shift_matrix(name, len(members))} * " * is_centred
+                lines.append(f"{part} = {shift}{part} * L_{name};")
         return lines
 
     def factorisation(self) -> list[str]:

@@ -21,10 +21,6 @@ from pystanslab.program.fragments import Datum, Fragments, block
 _MOST_CANCELLED = 1e8  # a sum of squares over sigma², of which 16 figures are kept
 
 
-def has_constant_weights(design: Design) -> bool:
-    return design.family.is_normal and (design.has_constant_sigma or design.response.se is not None)
-
-
 class GaussianBlocks(Likelihood):
     """With constant weights the cross-products are data, and the cost is free of the rows."""
 
@@ -33,7 +29,7 @@ class GaussianBlocks(Likelihood):
     ) -> None:
         self._design, self._coordinates, self._elimination = design, coordinates, elimination
         self._rows, self.components = len(design.frame.rows), elimination.plan.components
-        self._is_constant = has_constant_weights(design)
+        self._is_constant = design.has_constant_weights
         se = design.response.se
         self._unit, self._scales = ("sigma", np.ones(self._rows)) if se is None else ("1", 1 / se)
         cancels = self._rows > _MOST_CANCELLED * design.residual_ratio**2
@@ -60,7 +56,7 @@ class GaussianBlocks(Likelihood):
 
     def guard(self) -> Fragments:
         """With one record a group the likelihood stays level as sigma shrinks to zero."""
-        if self._by_row or self._design.residual_ratio:
+        if self._by_row or not self._design.has_effect_for_each_row:
             return Fragments()
         return Fragments(model=("target += -1e-13 * whole;  // more than its rounding error",))
 

@@ -16,6 +16,7 @@ from pystanslab.program.fragments import Datum, Fragments, block
 
 # Nodes, and how many SDs they reach. Each rung reaches further, so its check covers that too.
 RUNGS = tuple((round(24 * 1.66**rung), 6 * 1.13**rung) for rung in range(11))
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 class EvenGrid(Likelihood):
@@ -24,7 +25,7 @@ class EvenGrid(Likelihood):
         self._grouping = components[0].grouping
 
     def fragments(self, rung: int) -> Fragments:
-        data, terms = self._terms(rung, "node[q]", "tau * node[q] * column")
+        data, terms = self._terms(rung, "stagger")
         total = f"""
             for (g in 1 : G) {{
               target += log_sum_exp(term[g]);
@@ -36,33 +37,36 @@ class EvenGrid(Likelihood):
 
     def effects(self, rung: int) -> Fragments:
         """With no one mode to give, `effect_mode` and `effect_sd` are the mean and SD."""
-        data, terms = self._terms(rung, "node[q]", "tau * node[q] * column")
+        data, terms = self._terms(rung, "stagger")
         moments = """
             matrix[G, Q] share;
             for (g in 1 : G) {
               share[g] = exp(term[g] - log_sum_exp(term[g]));
             }
-            effect_mode = tau * (share * node);
-            effect_sd = sqrt(fmax(square(tau) * (share * square(node)) - square(effect_mode), 0));
+            effect_mode = tau * (share * node + stagger);
+            effect_sd = tau * sqrt(fmax(share * square(node) - square(share * node), 0));
         """
         shift = "vector[G] shift = spacing * to_vector(uniform_rng(rep_vector(-0.5, G), 0.5));"
-        shifted = self._terms(rung, "node[q] + shift", "tau * (node[q] + shift[group]) .* column")[
-            1
-        ]
+        shifted = self._terms(rung, "shift")[1]
         draw = "effect = tau * (pick_rng(term, G, Q) * node + shift);"
         outputs = "vector[G] effect;\nvector[G] effect_mode;\nvector[G] effect_sd;"
         generated = (outputs, block("", *terms, moments), block("", shift, *shifted, draw))
         return data + Fragments(functions=("pick",), generated=generated)
 
-    def _terms(self, rung: int, by_group: str, by_row: str) -> tuple[Fragments, list[str]]:
+    def _terms(self, rung: int, shift: str) -> tuple[Fragments, list[str]]:
         given, (nodes, reach) = self._given, RUNGS[rung]
         codes = self._grouping.codes[given.rows]
         sums = group_sums("by_group", codes, self._grouping.size)
+        spacing = 2 * reach / (nodes - 1)
+        # On one grid for all, rounded responses could all lie on nodes, and fit with no sigma.
+        stagger = spacing * (np.arange(self._grouping.size) * _GOLDEN_RATIO % 1 - 0.5)
+        by_group, by_row = f"node[q] + {shift}", f"tau * (node[q] + {shift}[group]) .* column"
         grid = (
+            Datum("vector[G]", "stagger", stagger, "moves each group's grid a little"),
             Datum("vector[N]", "column", self.components[0].values, "1 for an intercept"),
             Datum("int<lower=1>", "Q", nodes, "grid points"),
             Datum("vector[Q]", "node", np.linspace(-reach, reach, nodes), "in SDs of the effects"),
-            Datum("real", "spacing", 2 * reach / (nodes - 1), "between them"),
+            Datum("real", "spacing", spacing, "between them"),
         )
         data = given.fragments + group_layout(codes, self._grouping.size) + sums.data()
         total = sums.times(given.log_lik.format(f"eta + {by_row}"))

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from pystanslab.arrays import Floats, Ints
-from pystanslab.integration.plan import Factor, Plan
+from pystanslab.design.plan import Factor, Plan
 from pystanslab.integration.sparse import SparseMatrix
 from pystanslab.program.fragments import Datum, Fragments
 

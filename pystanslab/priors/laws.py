@@ -46,6 +46,11 @@ def share_above(dist: Distribution, value: float) -> float:
         return float(law.sf(value, *arguments)) * (1 + is_folded)
 
 
+def lower_limit(dist: Distribution) -> float:
+    """Of a positive distribution."""
+    return dist.arguments.get("lower", 0.0)
+
+
 def draw(dist: Distribution | Discrete, count: int, rng: np.random.Generator) -> Floats:
     if isinstance(dist, Discrete):
         return rng.choice(dist.values, count, p=np.divide(dist.weights, sum(dist.weights)))

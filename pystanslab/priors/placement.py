@@ -38,6 +38,7 @@ class ScalePrior:
     prob_zero: float | None = None
     power: int = 1
     relative: bool = False
+    shift: float = 0.0  # the distribution is of a dispersion's excess over this
 
     @property
     def quantity(self) -> str:

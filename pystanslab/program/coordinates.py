@@ -93,9 +93,8 @@ def choose_coordinates(spec: Spec, dpar: str) -> Coordinates:
     if dpar == "mu":
         reduced = regression.reduce(*regression.working_data(spec))
     else:  # these weights leave z in units of the log dispersion
-        columns = np.column_stack(
-            [fixed.matrix, np.log(typical_dispersion(spec.design, spec.scale, dpar)) - fixed.offset]
-        )
+        typical = typical_dispersion(spec.design, dpar, spec.scale.residual_sd)
+        columns = np.column_stack([fixed.matrix, np.log(typical) - fixed.offset])
         reduced = regression.reduce(columns, np.full(len(columns), 1 / len(columns)))
     centre, basis = regression.solve(reduced, spec.coefficients[dpar].dists)
     if tested := [c for c, prior in spec.coefficients[dpar].given.items() if prior.prob_zero]:

@@ -13,6 +13,8 @@ from pystanslab.priors.distributions import LKJ
 from pystanslab.priors.laws import lkj_log_volume
 from pystanslab.program.fragments import Datum, Fragments, Parameter
 
+CENTRED = "_centred"  # ends the name of what describes an intercept at the mean of its slopes
+
 
 @dataclass(frozen=True)
 class Correlation(ABC):
@@ -22,6 +24,7 @@ class Correlation(ABC):
     components: tuple[str, ...]
     prior: LKJ | None
     absent: tuple[str, ...] = ()  # components that are switched off, with coordinates of 0
+    origins: tuple[float, ...] = ()  # of the slopes, if the first component is centred
     function: ClassVar[str]
 
     @property
@@ -55,7 +58,7 @@ class Correlation(ABC):
         size, count, matrix = self.size, len(self.entries[0]), f"matrix[{self.size}, {self.size}]"
         return Fragments(
             functions=(self.function,),
-            data=self._constants(),
+            data=self._constants() + self._shift(),
             parameters=(
                 Parameter(self.parameter, f"coordinates of {self.name}", count, str(count)),
             ),
@@ -64,6 +67,28 @@ class Correlation(ABC):
                 f"{matrix} {self.name} = {self.root} * {self.root}';  // correlations",
             ),
         )
+
+    def _shift(self) -> tuple[Datum, ...]:
+        """Without the intercept, the slopes turn about the formula's own origin."""
+        if not self.origins:
+            return ()
+        matrix = np.eye(self.size)
+        matrix[0, 1:] -= np.multiply(self.origins, self.components[0] not in self.absent)
+        comment = "a matrix that takes the intercept from the mean of the slopes' columns to zero"
+        kind = f"vector[{matrix.size}]"
+        return (Datum(kind, f"shift_{self.name}", matrix.ravel("F"), comment, True),)
+
+    def at_formula_origin(self, sds: list[str]) -> Fragments:
+        name, size = self.name.removesuffix(CENTRED), self.size
+        statements = f"""
+            // The same, with the intercept at the formula's own origin.
+            matrix[{size}, {size}] covariance_{name} = tcrossprod(
+              {shift_matrix(self.name, size)} * diag_matrix([{", ".join(sds)}]') * {self.root});
+            real {sds[0].removesuffix(CENTRED)} = sqrt(covariance_{name}[1, 1]);
+            matrix[{size}, {size}] {name} = covariance_{name}
+              ./ sqrt(diagonal(covariance_{name}) * diagonal(covariance_{name})');
+        """
+        return Fragments(generated=(statements,))
 
     @property
     def _exponents(self) -> tuple[Bools, Floats]:
@@ -91,6 +116,10 @@ class Correlation(ABC):
                 f"          - {name}_log_volume;  // LKJ",
             ),
         )
+
+
+def shift_matrix(correlation: str, size: int) -> str:
+    return f"to_matrix(shift_{correlation}, {size}, {size})"
 
 
 class PartialCorrelations(Correlation):

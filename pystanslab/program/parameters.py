@@ -1,5 +1,6 @@
 """A submodel's parameters and priors: all of a program but its likelihood."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,11 +10,12 @@ from pystanslab.design.components import Components, correlated_blocks
 from pystanslab.priors.distributions import Normal, RealLine, Ridge
 from pystanslab.program import coefficient_priors
 from pystanslab.program.coordinates import Coordinates
-from pystanslab.program.correlations import Correlation, PartialCorrelations, SpherePoints
+from pystanslab.program.correlations import CENTRED, Correlation, PartialCorrelations, SpherePoints
 from pystanslab.program.fragments import Fragments, Parameter
 from pystanslab.program.scales import Scale
 from pystanslab.spec.defaults import DEFAULT_CORRELATION_PRIOR, typical_dispersion
 from pystanslab.spec.hypotheses import Submodel
+from pystanslab.spec.origin import centred_blocks
 from pystanslab.spec.resolve import Spec
 
 _PLACEHOLDER = ()
@@ -25,13 +27,22 @@ class StanNames:
 
     sds: dict[str, str]  # by component
     correlations: dict[str, str]  # by the first component of each block
+    origins: dict[str, tuple[float, ...]]  # of the slopes, by each intercept that is centred
 
 
-def stan_names(components: Components) -> StanNames:
+def stan_names(components: Components, origins: Mapping[str, float]) -> StanNames:
+    centred = {block[0].name: tuple(x) for block, x in centred_blocks(components, origins)}
     numbered = len(components) > 1
     return StanNames(
-        {each.name: "tau" + f"_{n}" * numbered for n, each in enumerate(components, start=1)},
-        {block[0].name: f"cor_{n}" for n, block in enumerate(correlated_blocks(components), 1)},
+        {
+            each.name: "tau" + f"_{n}" * numbered + CENTRED * (each.name in centred)
+            for n, each in enumerate(components, start=1)
+        },
+        {
+            first.name: f"cor_{n}" + CENTRED * (first.name in centred)
+            for n, (first, *_) in enumerate(correlated_blocks(components), start=1)
+        },
+        centred,
     )
 
 
@@ -145,6 +156,15 @@ class Parameters:
             fragments += each.density() + each.jacobian()
         return fragments
 
+    def at_formula_origin(self) -> Fragments:
+        """Generates the SD and correlations of each centred intercept where the formula puts it."""
+        parts = (
+            each.at_formula_origin([self.scales[name].name for name in each.components])
+            for each in self.correlations
+            if each.origins
+        )
+        return sum(parts, Fragments())
+
     def penalty(self) -> Fragments:
         """The priors that were given, each once, on its own scale and with no Jacobian."""
         fragments = Fragments()
@@ -162,14 +182,14 @@ def parameters_of(
         dpar: Scale(
             dpar,
             spec.scales[dpar],
-            typical_dispersion(design, spec.scale, dpar),
+            typical_dispersion(design, dpar, unit),
             submodel.pinned.get(dpar),
         )
         for dpar in design.fixed
         if dpar in spec.scales
     }
     components = design.components_among(submodel.components)
-    names = stan_names(components)
+    names = stan_names(components, spec.origins)
     for component in components:
         name, prior = component.name, spec.scales[component.name]
         size = (1.0 if prior.relative else unit) / component.spread(design.response.trials)
@@ -180,6 +200,7 @@ def parameters_of(
             names.correlations[block[0].name],
             tuple(component.name for component in block),
             spec.correlations.get(block[0].grouping.name, default),
+            origins=names.origins.get(block[0].name, ()),
         )
         for block in correlated_blocks(components)
     )

@@ -45,7 +45,8 @@ class Scale:
 
     def position_of(self, value: float) -> float:
         """The w for a value of the parameter or, if it is relative, of its ratio to sigma."""
-        return self.position(self.prior.power * math.log(value))
+        excess = max(value - self.prior.shift, value / 10)
+        return self.position(self.prior.power * math.log(excess))
 
     @property
     def edges(self) -> list[float]:
@@ -73,8 +74,10 @@ class Scale:
         name, w, dist = self.name, self.parameter, self.prior.dist
         x, log_x = f"x_{name}", f"log_x_{name}"
         root = x if self.prior.power == 1 else f"exp({log_x} / 2)"
+        root = f"{self.prior.shift:g} + {root}" if self.prior.shift else root
         value = f"real {name} = {self._gated('sigma * ' * self.prior.relative + root)};"
         meaning = f"{name} / sigma" if self.prior.relative else name
+        meaning += f" - {self.prior.shift:g}" * bool(self.prior.shift)
         meaning = meaning if self.prior.power == 1 else f"({meaning})^2"
         if self.pinned is not None:
             point = Datum(

@@ -13,6 +13,7 @@ from pystanslab.errors import OptionError
 from pystanslab.inference.explore import portable
 from pystanslab.inference.parallel import require_memory
 from pystanslab.inference.targets import build_targets
+from pystanslab.program.correlations import CENTRED
 from pystanslab.program.parameters import Parameters
 from pystanslab.progress import Progress
 from pystanslab.report.files.atomic import replacing
@@ -81,12 +82,13 @@ def _files(spec: Spec, progress: Progress) -> Iterator[tuple[str, str]]:
 def _stan_names(parameters: Parameters) -> dict[str, Any]:
     sds = {each.name: name for name, each in parameters.scales.items() if each.name != name}
     coefficients = {f"b_{dpar}": each.names for dpar, each in parameters.coordinates.items()}
-    return coefficients | sds | {each.name: each.components for each in parameters.correlations}
+    names = coefficients | sds | {each.name: each.components for each in parameters.correlations}
+    return {name.removesuffix(CENTRED): meaning for name, meaning in names.items()}
 
 
 def _description(spec: Spec) -> dict[str, Any]:
     design = spec.design
-    shown = ("dpar", "coef", "prior", "scale", "reason", "joint")
+    shown = ("dpar", "coef", "prior", "scale", "reason", "joint", "at")
     return {
         "pystanslab": metadata.version("pystanslab"),
         "formula": design.formula.text,

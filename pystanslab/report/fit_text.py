@@ -1,5 +1,7 @@
 """A fit as text."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from pystanslab.inference.estimates import Estimates
@@ -34,6 +36,8 @@ def _table(rows: list[PriorRow], estimates: Estimates, method: str) -> list[str]
     for row in rows:
         if row.dpar == "cor":
             continue
+        if row.scale == "natural" and not row.penalises_fit:
+            row = replace(row, scale="log")
         label, last = row.label, row.description if row.penalises_fit else "none"
         if row.dpar == "sd":
             label, value = f"SD of {row.coef}", estimates.sds[row.coef]

@@ -4,11 +4,13 @@ import math
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 
+import numpy as np
 import pandas as pd
 
 from pystanslab.design.components import correlated_pairs
 from pystanslab.priors.distributions import Normal, SpikeSlab
 from pystanslab.priors.placement import CoefPrior, ScalePrior
+from pystanslab.spec.origin import centred_blocks
 from pystanslab.spec.resolve import Spec
 
 _SCALED = "default, scaled to the data"
@@ -26,6 +28,7 @@ class PriorRow:
     joint: bool = False
     prob_zero: float = math.nan
     penalises_fit: bool = False
+    at: str = ""  # the values of the slopes' columns at which it describes a random intercept
 
     @property
     def label(self) -> str:
@@ -40,6 +43,7 @@ class PriorRow:
         notes = [f"{self.scale} scale"] if self.dpar == "mu" and self.scale != "identity" else []
         notes += ["default" if self.dpar == "cor" else _SCALED] * (self.reason == "default")
         notes += ["joint"] * (self.joint and self.dpar != "cor")
+        notes += [f"at {self.at}"] * bool(self.at)
         return self.prior + (f"  [{'; '.join(notes)}]" if notes else "")
 
 
@@ -60,6 +64,16 @@ def pair_label(one: str, other: str) -> str:
     return f"{one}, {other}"
 
 
+def origin_label(spec: Spec, component: str) -> str:
+    """Empty unless this is an intercept whose priors describe it away from zero."""
+    return ", ".join(
+        f"{slope.columns.names[slope.position]} = {mean:.6g}"
+        for (intercept, *slopes), means in centred_blocks(spec.design.components, spec.origins)
+        for slope, mean in zip(slopes, means, strict=True)
+        if intercept.name == component and abs(mean) > 1e-9 * np.abs(slope.values).max()
+    )
+
+
 def _correlation_rows(spec: Spec) -> Iterator[PriorRow]:
     for position, (one, other) in enumerate(correlated_pairs(spec.design.components)):
         given = spec.correlations.get(one.grouping.name)
@@ -73,6 +87,7 @@ def _correlation_rows(spec: Spec) -> Iterator[PriorRow]:
             "correlation",
             joint=len(one.columns.names) > 2,
             penalises_fit=given is not None,
+            at=origin_label(spec, one.name),
         )
 
 
@@ -118,8 +133,11 @@ def _scale_row(spec: Spec, name: str, dpar: str, coef: str, position: int, scale
         scale,
         prob_zero=prior.prob_zero or math.nan,
         penalises_fit=spec.penalises(name),
+        at=origin_label(spec, name),
     )
 
 
 def _text(prior: CoefPrior | ScalePrior) -> str:
+    if isinstance(prior, ScalePrior) and prior.shift:
+        return f"{prior.shift:g} + {prior.dist}"
     return str(SpikeSlab(prior.dist, prior.prob_zero) if prior.prob_zero else prior.dist)

@@ -1,54 +1,63 @@
 """Default priors, worked out once from the data."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from pystanslab.arrays import Floats, residuals
+from pystanslab.arrays import Floats
 from pystanslab.design.build import Design
-from pystanslab.design.components import Component
+from pystanslab.design.components import centred
 from pystanslab.design.fixed import INTERCEPT
-from pystanslab.priors.distributions import LKJ, HalfStudentT
+from pystanslab.priors.distributions import LKJ, HalfStudentT, LogNormal
 from pystanslab.priors.placement import ScalePrior
+from pystanslab.spec.spread import DataScale, spread_for, spread_left
 
 COEFFICIENT_SPREAD = 2.5
 DEFAULT_CORRELATION_PRIOR = LKJ(2)
 DEFAULT_PROB_ZERO = 0.5
+SLOPE_SHARE = 1 / 4  # of the spread, for one SD of the column; docs/priors.md has the evidence
+LEAST_NU = 2.0  # keeps the variance finite, and tied responses from making a spike at sigma = 0
 
 
-@dataclass(frozen=True)
-class DataScale:
-    """The size and location of the response, on the link scale."""
-
-    residual_sd: float
-    total_sd: float
-    centre: float  # infinite if every response is 0, or every trial a success
-
-
-def measure(design: Design) -> DataScale:
-    response, mean = design.response, design.fixed["mu"]
-    if design.link.name == "identity":
-        values = response.values - mean.offset
-        total_sd = float(values.std(ddof=1)) if len(values) > 1 else 0.0
-        if response.se is not None:
-            typical = response.typical_se
-            return DataScale(typical, max(total_sd, typical), float(values.mean()))
-        squares = np.sum(residuals(mean.matrix, values) ** 2)
-        residual_sd = math.sqrt(squares / (len(values) - len(mean.names)))
-        return DataScale(residual_sd, total_sd, float(values.mean()))
-    with np.errstate(divide="ignore"):
-        overall = design.link.apply(np.asarray(response.values.sum() / response.trials.sum()))
-    return DataScale(1.0, 1.0, float(overall - np.average(mean.offset, weights=response.trials)))
+def default_sd_priors(
+    design: Design, origins: Mapping[str, float], given: Collection[str]
+) -> dict[str, ScalePrior]:
+    trials, priors = design.response.trials, {}
+    components = centred(design.components, origins)
+    for each in (component for component in components if component.name not in given):
+        share = SLOPE_SHARE if each.column_sd(trials) else 1
+        scale = share * spread_for(design, each, components) / each.spread(trials)
+        priors[each.name] = ScalePrior(HalfStudentT(3, scale))
+    return priors
 
 
-def typical_dispersion(design: Design, scale: DataScale, dpar: str) -> float:
-    return design.family.dispersions[dpar].typical * (scale.residual_sd if dpar == "sigma" else 1)
+def default_dispersion_prior(design: Design, dpar: str) -> ScalePrior | None:
+    """For a constant dispersion that a normal prior on its logarithm does not suit."""
+    if dpar == "nu":
+        own = design.family.dispersions[dpar]
+        excess = LogNormal(math.log(own.typical - LEAST_NU), own.log_spread)
+        return ScalePrior(excess, shift=LEAST_NU)
+    if dpar == "sigma" and design.has_effect_for_each_row:
+        # The likelihood stays finite as sigma vanishes, and a log-normal would pile mass there.
+        return ScalePrior(HalfStudentT(3, spread_left(design, design.components)))
+    return None
 
 
-def default_sd_prior(design: Design, scale: DataScale, component: Component) -> ScalePrior:
-    return ScalePrior(HalfStudentT(3, scale.residual_sd / component.spread(design.response.trials)))
+def typical_dispersion(design: Design, dpar: str, spread: float) -> float:
+    """The value at which the working response has about this residual SD."""
+    family = design.family
+    if dpar == "sigma":
+        return spread
+    if family.is_count or not family.dispersions[dpar].variance_power:
+        return family.dispersions[dpar].typical
+    # The variance is trigamma(shape), or that of each of the beta's two shapes summed, and
+    # trigamma(x) is near 1/x + 1/x².
+    mean = float(design.response.values.mean())
+    shares = np.array([mean, 1 - mean] if family.support == "unit" else [1.0])
+    linear, square = float(np.sum(1 / shares)), float(np.sum(shares**-2))
+    return (linear + math.sqrt(linear**2 + 4 * square * spread**2)) / (2 * spread**2)
 
 
 @dataclass(frozen=True)
@@ -79,7 +88,8 @@ def default_coefficient_prior(
     if dpar == "mu":
         constant, spread = scale.centre, COEFFICIENT_SPREAD * scale.total_sd
     else:
-        constant = math.log(typical_dispersion(design, scale, dpar)) - float(fixed.offset.mean())
+        typical = typical_dispersion(design, dpar, spread_left(design, design.components))
+        constant = math.log(typical) - float(fixed.offset.mean())
         spread = design.family.dispersions[dpar].log_spread
     # Counting each trial as a row gives binary rows and cbind counts the same prior.
     weights = np.sqrt(design.response.trials / design.response.trials.sum())

@@ -24,6 +24,8 @@ def keep_penalties(spec: Spec) -> Spec:
         dpar: CoefficientPriors({c: p for c, p in priors.given.items() if p.penalises}, None)
         for dpar, priors in spec.coefficients.items()
     }
+    unpenalised = spec.defaulted.intersection(spec.design.dispersions)
+    coefficients |= dict.fromkeys(sorted(unpenalised), CoefficientPriors({}, None))
     active = {name: prior for name, prior in spec.scales.items() if spec.penalises(name)}
     for name, prior in active.items():
         if isinstance(prior.dist, Discrete):
@@ -42,6 +44,10 @@ def keep_penalties(spec: Spec) -> Spec:
                 f"fit() cannot use {dist} on {group!r}: its density is unbounded at a correlation "
                 "of 1, so there is no mode. Use an eta of at least 1, or sample() or test_zero()."
             )
-    scales = {name: active.get(name, ScalePrior(Flat())) for name in spec.scales}
+    scales = {
+        name: active.get(name, ScalePrior(Flat()))
+        for name in spec.scales
+        if name not in unpenalised
+    }
     flat = frozenset(scales.keys() - active.keys())
-    return replace(spec, coefficients=coefficients, scales=scales, defaulted=flat)
+    return replace(spec, coefficients=coefficients, scales=scales, defaulted=flat, origins={})

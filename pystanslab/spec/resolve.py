@@ -19,13 +19,14 @@ from pystanslab.priors.placement import (
 from pystanslab.spec.defaults import (
     DEFAULT_CORRELATION_PRIOR,
     DEFAULT_PROB_ZERO,
-    DataScale,
     JointNormal,
     default_coefficient_prior,
-    default_sd_prior,
-    measure,
+    default_dispersion_prior,
+    default_sd_priors,
 )
+from pystanslab.spec.origin import choose_origins
 from pystanslab.spec.select import find_columns, find_components, find_correlated_group, find_dpar
+from pystanslab.spec.spread import DataScale, measure
 
 _Placed = TypeVar("_Placed")
 Coefficient = tuple[str, str]  # its dpar and name
@@ -67,6 +68,7 @@ class Spec:
     defaulted: frozenset[str]  # the scales whose prior is the default
     correlations: dict[str, LKJ]  # by group, only where one was given
     tested: dict[str, Indicator]
+    origins: dict[str, float]  # by slope: where the priors describe its term's intercept
 
     def correlation_prior(self, group: str) -> LKJ:
         return self.correlations.get(group, DEFAULT_CORRELATION_PRIOR)
@@ -105,16 +107,22 @@ def resolve(design: Design, priors: Prior | Iterable[Prior]) -> Spec:
                 f"Priors overlap: dpar_prior on {dpar!r}, and coef_prior on its 'Intercept', "
                 "which is its logarithm. Give one of them."
             )
-    scale = measure(design)
-    defaults = {
-        component.name: default_sd_prior(design, scale, component)
-        for component in design.components
-        if component.name not in scales
-    }
+    scale, origins = measure(design), choose_origins(design, scales, correlations)
+    defaults = default_sd_priors(design, origins, scales)
+    for dpar in design.constant_dispersions:
+        if given.get(dpar) == {} and (default := default_dispersion_prior(design, dpar)):
+            defaults[dpar] = default
+            del given[dpar]
     coefficients = {dpar: _complete(design, scale, dpar, placed) for dpar, placed in given.items()}
-    tested = _tested(design, spiked)
     return Spec(
-        design, scale, coefficients, scales | defaults, frozenset(defaults), correlations, tested
+        design,
+        scale,
+        coefficients,
+        scales | defaults,
+        frozenset(defaults),
+        correlations,
+        _tested(design, spiked),
+        origins,
     )
 
 

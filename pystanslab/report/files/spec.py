@@ -8,8 +8,9 @@ import numpy as np
 from pystanslab.design.build import Design
 from pystanslab.priors.distributions import LKJ, Discrete, Positive, RealLine
 from pystanslab.priors.placement import CoefPrior, ScalePrior
-from pystanslab.spec.defaults import DataScale, JointNormal
+from pystanslab.spec.defaults import JointNormal
 from pystanslab.spec.resolve import CoefficientPriors, Indicator, Spec
+from pystanslab.spec.spread import DataScale
 
 _DISTRIBUTIONS = {
     kind.__name__: kind
@@ -36,8 +37,10 @@ def store_priors(spec: Spec) -> dict[str, Any]:
         "scales": {
             name: dist(each.dist)
             | {"prob_zero": each.prob_zero, "power": each.power, "relative": each.relative}
+            | {"shift": each.shift}
             for name, each in spec.scales.items()
         },
+        "origins": spec.origins,
         "defaulted": sorted(spec.defaulted),
         "correlations": {group: dist(each) for group, each in spec.correlations.items()},
         "tested": {
@@ -71,7 +74,9 @@ def restore_spec(design: Design, record: dict[str, Any]) -> Spec:
         DataScale(*record["data_scale"]),
         {dpar: coefficients(dpar, own) for dpar, own in record["coefficients"].items()},
         {
-            name: ScalePrior(dist(own), own["prob_zero"], own["power"], own["relative"])
+            name: ScalePrior(
+                dist(own), own["prob_zero"], own["power"], own["relative"], own.get("shift", 0.0)
+            )
             for name, own in record["scales"].items()
         },
         frozenset(record["defaulted"]),
@@ -82,4 +87,5 @@ def restore_spec(design: Design, record: dict[str, Any]) -> Spec:
             )
             for name, own in record["tested"].items()
         },
+        record.get("origins", {}),  # format 1 has no origins and no shifts
     )

@@ -14,6 +14,7 @@ from pystanslab.priors import laws
 from pystanslab.priors.distributions import Discrete, Distribution
 from pystanslab.report import numbers
 from pystanslab.report.plots.canvas import ALARM, MOST_PANELS, POSTERIOR, PRIOR, label, panels
+from pystanslab.report.priors import origin_label
 from pystanslab.report.text import hypothesis_label
 from pystanslab.report.zero_text import MOST_HYPOTHESES_SHOWN
 from pystanslab.spec.resolve import Coefficient, Spec
@@ -59,7 +60,8 @@ def spike_and_slab(found: Conclusions, runs: Sequence[Run]) -> "Figure":
 def _slab(spec: Spec, part: str | Coefficient) -> tuple[Distribution | Discrete, int, str]:
     if isinstance(part, str):
         prior = spec.scales[part]
-        return prior.dist, prior.power, f"SD of {part}" + ", over sigma" * prior.relative
+        title = " at ".join(filter(None, [f"SD of {part}", origin_label(spec, part)]))
+        return prior.dist, prior.power, title + ", over sigma" * prior.relative
     column = spec.design.fixed[part[0]].names.index(part[1])
     title = f"{part[0]} ~ " * (part[0] != "mu") + part[1]
     return spec.coefficients[part[0]].dists[column], 1, title
@@ -68,6 +70,7 @@ def _slab(spec: Spec, part: str | Coefficient) -> tuple[Distribution | Discrete,
 def _drawn(spec: Spec, part: str | Coefficient, values: Values) -> Floats:
     if not isinstance(part, str):
         return values.coefficients[part[0]][:, spec.design.fixed[part[0]].names.index(part[1])]
+    values = values.as_priors_describe(spec)
     sds = values.sds[:, [each.name for each in spec.design.components].index(part)]
     return sds / (np.exp(values.coefficients["sigma"][:, 0]) if spec.scales[part].relative else 1)
 

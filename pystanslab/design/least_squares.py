@@ -1,0 +1,58 @@
+"""Least squares on the fixed effects and on group effects that are left free."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from pystanslab.arrays import Floats, qr_factor
+from pystanslab.design.components import Components, by_grouping, centred, effects_matrix
+
+# On columns of unit length: the ridge that lets a singular system be factored, and the squared
+# length of the part of a column that is its own, below which it repeats the others.
+_RIDGE, _DEPENDENT = 1e-13, 1e-9
+
+
+@dataclass(frozen=True)
+class LeastSquares:
+    residuals: Floats  # times the roots of the weights
+    degrees_of_freedom: int
+
+
+def least_squares(
+    matrix: Floats, components: Components, values: Floats, weights: Floats
+) -> LeastSquares:
+    """The columns may repeat each other, as the intercept and the effects of any factor do."""
+    roots, basis = np.sqrt(weights), np.linalg.qr(matrix)[0]
+    values = values - basis @ (values @ basis)  # a large mean would swamp the rest
+    left = np.column_stack([basis / np.sqrt(weights.mean()), values]) * roots[:, None]
+    left, rank = _without_effects(components, left, roots) if components else (left, 0)
+    _, lengths, axes = np.linalg.svd(qr_factor(left[:, :-1]), full_matrices=False)
+    own = lengths**2 > _DEPENDENT
+    basis = left[:, :-1] @ (axes[own].T / lengths[own])
+    residuals = left[:, -1] - basis @ (left[:, -1] @ basis)
+    return LeastSquares(residuals, max(int(np.count_nonzero(weights) - rank - own.sum()), 0))
+
+
+def _without_effects(components: Components, columns: Floats, roots: Floats) -> tuple[Floats, int]:
+    """What the effects leave of each column, and their rank."""
+    from scipy.sparse import linalg  # slow to import
+
+    # The finest factor comes first, which keeps the triangular factor sparse.
+    factors = sorted(by_grouping(components).values(), key=lambda each: -each[0].grouping.size)
+    # Beside an intercept, centring a slope leaves the span alone and keeps rounding small.
+    origins = {
+        each.name: float(each.values.mean())
+        for members in factors
+        for each in members
+        if not each.is_intercept and any(other.is_intercept for other in members)
+    }
+    effects = effects_matrix(centred(sum(factors, ()), origins)) * roots[:, None]
+    effects = sparse.csr_array(effects / np.sqrt(effects.power(2).sum(axis=0) + 1e-300))
+    products = effects.T @ effects + _RIDGE * sparse.eye_array(effects.shape[1])
+    factor = linalg.splu(
+        products.tocsc(), "NATURAL", diag_pivot_thresh=0, options={"SymmetricMode": True}
+    )
+    for _ in range(2):  # the second pass removes what the ridge and rounding left
+        columns = columns - effects @ factor.solve(effects.T @ columns)
+    return columns, int(np.sum(factor.U.diagonal() > _DEPENDENT))
