@@ -114,7 +114,7 @@ class Model:
         _refuse("fit()", unsupported)
         with working(progress) as display:
             mode = find_mode(self._spec, engine, display)
-        return Fit(self._spec, mode, read_estimates(mode))
+        return Fit(self._spec, mode, read_estimates(mode), progress)
 
     def sample(
         self,

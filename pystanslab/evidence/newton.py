@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy import linalg
 
 from pystanslab.arrays import Floats
 
@@ -41,6 +42,13 @@ class Peak:
         """Raises `reading @ point` by one SD, while the rest follows as a regression would."""
         row = reading @ self.root
         return self.root @ row / np.linalg.norm(row)
+
+    def root_along(self, free: Sequence[int]) -> Floats:
+        """The root with every other axis held still."""
+        is_free = np.isin(np.arange(len(self.root)), free)
+        held = self.root[~is_free & self.root.any(axis=1)]
+        root = self.root @ linalg.null_space(held) if len(held) else self.root
+        return np.where(is_free[:, None], root, 0)
 
     def is_summit_of(self, spot: Spot) -> bool:
         """Whether it is within one SD in the free directions, at the height that is due there."""

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy import linalg
 
 from pystanslab.arrays import Floats
 from pystanslab.engines.density import Density
@@ -83,11 +82,9 @@ class Ascent:
         """The best peak's curvature along these axes, if it has them all."""
         settled = [peak for peak in self.finished if is_settled(self.target, peak)]
         best = max(settled, key=self.rank, default=None)
-        if best is None or not set(free) <= set(own := self.faces.free_axes(best.point)):
+        if best is None or not set(free) <= set(self.faces.free_axes(best.point)):
             return None
-        held = best.root[[axis for axis in own if axis not in free]]
-        guide = best.root @ linalg.null_space(held) if len(held) else best.root
-        return np.where(np.isin(np.arange(len(guide)), free)[:, None], guide, 0)
+        return best.root_along(free)
 
     def _slid(self, spot: Spot) -> Floats | None:
         """The point with an SD at zero, if the objective rises to there in step with its square.

@@ -9,9 +9,8 @@ import numpy as np
 from pystanslab.arrays import Floats
 from pystanslab.engines.density import Density
 from pystanslab.errors import FitError
+from pystanslab.inference.faces import SINGULAR
 from pystanslab.inference.mode import Mode
-
-_SINGULAR = 1e-9  # the least eigenvalue of a correlation matrix
 
 
 @dataclass(frozen=True)
@@ -57,6 +56,6 @@ def read_estimates(mode: Mode) -> Estimates:
         matrix = values[block.name][0].reshape(block.size, block.size).clip(-1, 1)
         for (i, one), (j, other) in itertools.combinations(enumerate(block.components), 2):
             correlations[one, other] = float(matrix[i, j]) if sds[one] and sds[other] else math.nan
-        if np.linalg.eigvalsh(matrix)[0] < _SINGULAR:
+        if np.linalg.eigvalsh(matrix)[0] < SINGULAR:
             singular.append(block.components)
     return Estimates(coefficients, sds, correlations, singular, list(slopes), factor @ factor.T)

@@ -4,14 +4,21 @@ A log scale can only approach zero, so a point there has the coordinate ±EDGE.
 """
 
 import functools
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from pystanslab.arrays import Floats
 from pystanslab.engines.density import Density
 from pystanslab.inference.targets import Target
+from pystanslab.program.correlations import Correlation
 from pystanslab.program.scales import EDGE
+
+SINGULAR = 1e-9  # the least eigenvalue of a correlation matrix
+LARGEST_SD = 30.0  # on a log or logit scale, where a group's likelihood is all but a step
+
+Way = Callable[[float], Floats]
 
 
 class Faces:
@@ -61,27 +68,73 @@ class Faces:
         point = point.copy()
         for name in self.held(point):
             point[self.axis[name]] = np.clip(point[self.axis[name]], -EDGE, EDGE)
-        correlations, zeros = self._target.parameters.correlations, self.zeros(point)
-        if not correlations:
-            return point
-        found, values = self._transform.outputs([point], [each.name for each in correlations]), {}
-        for each in correlations:
-            kept = ~np.isin(each.components, zeros)
-            matrix = found[each.name].reshape(each.size, each.size)
-            values[each.parameter] = each.position(
-                np.where(np.outer(kept, kept), matrix, np.eye(each.size))
-            )
+        values = {each.parameter: each.position(x) for each, x in self._correlations(point)}
         return self._target.place(values, point)
+
+    def _correlations(self, point: Floats) -> Iterator[tuple[Correlation, Floats]]:
+        """Each matrix, with zeros for a component whose SD is zero."""
+        for each in self._target.parameters.correlations:
+            kept = ~np.isin(each.components, self.zeros(point))
+            matrix = self._transform.outputs([point], [each.name])[each.name].reshape(each.size, -1)
+            yield each, np.where(np.outer(kept, kept), matrix, np.eye(each.size))
 
     def off_the_edges(self, point: Floats) -> Iterator[Floats]:
         """An edge is the optimum only if no small value of the scale does better."""
+        return (way(share) for way in self._ways_off_edges(point) for share in (0.05, 0.001))
+
+    def ways_inside(self, point: Floats) -> Iterator[Way]:
+        """From each edge and each singular correlation matrix, by any share of a long step."""
+
+        def shrunk(each: Correlation, matrix: Floats, share: float) -> Floats:
+            moved = (1 - share) * matrix + share * np.eye(each.size)
+            return self._target.place({each.parameter: each.position(moved)}, point)
+
+        yield from self._ways_off_edges(point)
+        for each, matrix in self._correlations(point):
+            if np.linalg.eigvalsh(matrix)[0] < SINGULAR:
+                yield functools.partial(shrunk, each, matrix)
+
+    def _ways_off_edges(self, point: Floats) -> Iterator[Way]:
+        def raised(names: list[str], share: float) -> Floats:
+            scales = [self._scales[name] for name in names]
+            values = {each.parameter: each.position_of(share * each.unit) for each in scales}
+            return self._target.place(values, point)
+
         held = self.held(point)
         together = [
             [name for name in each.components if name in held]
             for each in self._target.parameters.correlations
         ]
         for names in [*([name] for name in held), *(names for names in together if len(names) > 1)]:
-            for multiple in (0.05, 0.001):
-                scales = [self._scales[name] for name in names]
-                values = {each.parameter: each.position_of(multiple * each.unit) for each in scales}
-                yield self._target.place(values, point)
+            yield functools.partial(raised, names)
+
+    def nearest_singular(self, point: Floats) -> Iterator[Floats]:
+        """For each correlation matrix, the point with its least eigenvalue at zero."""
+        for each, matrix in self._correlations(point):
+            levels, axes = np.linalg.eigh(matrix)
+            if levels[0] < 0.5:
+                reduced = matrix - levels[0] * np.outer(axes[:, 0], axes[:, 0])
+                yield self._target.place({each.parameter: each.position(reduced)}, point)
+
+    def effect_sd(self, point: Floats) -> float:
+        """That of a row's group effects together, in units of the residual SD."""
+        spec, scales = self._target.spec, self._scales
+        found = self._transform.outputs([point], [each.name for each in scales.values()])
+        components = spec.design.components
+        names = [each.name for each in components]
+        sds = np.array([found[scales[name].name].item() for name in names])
+        covariance = np.diag(sds**2)
+        for each, matrix in self._correlations(point):
+            at = [names.index(name) for name in each.components]
+            covariance[np.ix_(at, at)] = matrix * np.outer(sds[at], sds[at])
+        return math.sqrt(abs(np.sum(covariance * self._mean_products))) / spec.scale.residual_sd
+
+    @functools.cached_property
+    def _mean_products(self) -> Floats:
+        columns = np.array(
+            [
+                each.values * np.sqrt(each.grouping.variances[each.grouping.codes])
+                for each in self._target.spec.design.components
+            ]
+        )
+        return columns @ columns.T / columns.shape[1]

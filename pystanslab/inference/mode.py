@@ -1,20 +1,24 @@
 """The mode of the marginal likelihood times the given priors, found and then verified."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pystanslab.engines.choose import optimising_engine
 from pystanslab.engines.density import Density
 from pystanslab.errors import FitError
 from pystanslab.evidence.newton import Peak
+from pystanslab.evidence.odds import Estimate
 from pystanslab.inference.accuracy import Ladder
 from pystanslab.inference.ascent import MARGIN, Ascent, is_settled, search_peaks
 from pystanslab.inference.diagnostics import RIVAL_EFFECTS
 from pystanslab.inference.effect_modes import has_rival_modes
 from pystanslab.inference.faces import Faces
 from pystanslab.inference.parallel import require_memory
+from pystanslab.inference.runaway import no_optimum, require_finite_dispersions
 from pystanslab.inference.separation import require_finite_optimum
+from pystanslab.inference.simulated import true_peak, true_value
 from pystanslab.inference.starts import Starts
 from pystanslab.inference.targets import Target, build_targets
+from pystanslab.integration.laplace import Laplace
 from pystanslab.program.fragments import render
 from pystanslab.progress import Progress
 from pystanslab.spec.hypotheses import Submodel
@@ -23,14 +27,6 @@ from pystanslab.spec.resolve import Spec
 
 _INTEGRATION_TOLERANCE, _WORST_INTEGRATION = 1e-6, 1e-3
 
-_ADVICE = {
-    "sigma": "Sigma may be shrinking to 0 on rows that the model can fit exactly: simplify its "
-    "formula, or give it or its coefficients a prior.",
-    "nu": "nu may be growing without limit, as it does on Gaussian data: give it a prior.",
-    "shape": "The shape may be growing without limit, as it does on Poisson data: give it a prior.",
-    "sd": "A group SD may be growing without limit, as when no group has both outcomes: give it a "
-    "prior with sd_prior, or use sample().",
-}
 
 
 @dataclass(frozen=True)
@@ -42,6 +38,19 @@ class Mode:
     zeros: tuple[str, ...]  # those of them that are zero
     log_prior: float
     engine: str
+    is_simulated: bool = False  # Laplace's optimum was too far from the true one to stand
+
+    @property
+    def integration(self) -> str:
+        target = self.target.exact(self.rung) if self.is_simulated else self.target
+        return target.likelihood.describe(self.rung)
+
+    def true_value(self, progress: Progress) -> Estimate:
+        """The log-likelihood plus `log_prior`, whatever approximation led here."""
+        if not isinstance(self.target.likelihood, Laplace):
+            return Estimate(self.peak.value, 0.0)
+        progress.stage("integrating the true likelihood")
+        return true_value(self.target, self.peak.point, progress)
 
 
 def find_mode(spec: Spec, engine_name: str, progress: Progress) -> Mode:
@@ -53,34 +62,50 @@ def find_mode(spec: Spec, engine_name: str, progress: Progress) -> Mode:
     require_finite_optimum(spec)
     ladder, rung = Ladder(target, progress), 0
     starts, faces = Starts(target), Faces(target)
+    is_approximate = isinstance(target.likelihood, Laplace)
+
+    def is_accurate(peak: Peak) -> bool:
+        return ladder.error(rung, peak.point[None]) <= _WORST_INTEGRATION
+
     while True:
         density = ladder.density(rung)
         density.check_gradient(starts.first[0])
         optimise = engine.optimiser(target.program(rung), progress) if density.dimension else None
         progress.stage("optimising")
         ascent = Ascent(target, density, optimise, faces)
-        needed = ladder.rung_for(rung, ascent(starts.first[0]), _INTEGRATION_TOLERANCE)
-        if needed > rung:
+        first = ascent(starts.first[0])
+        if (needed := ladder.rung_for(rung, first, _INTEGRATION_TOLERANCE)) > rung:
             rung = needed
             continue
+        if first and not is_approximate and not is_accurate(first):
+            raise no_optimum(spec.design.dispersions)  # it has outrun the finest rule
         peaks = search_peaks(ascent, starts)
+        if is_accurate(peaks[0]):  # no finer rule would bring it back
+            require_finite_dispersions(target, density.value, peaks[0])
         needed = ladder.rung_to_rank(rung, peaks, MARGIN, _INTEGRATION_TOLERANCE)
         if needed == rung:
             break
         rung = needed
-    point = peaks[0].point
-    if has_rival_modes(target, rung, point[None], progress):
+
+    peak = peaks[0]
+    if has_rival_modes(target, rung, peak.point[None], progress):
         raise FitError(f"No optimum could be verified. {RIVAL_EFFECTS}")
-    _verify(ladder, rung, peaks[0])
+    peak = replace(peak, converged=is_accurate(peak) and is_settled(target, peak))
+    found: Peak | None = peak
+    # With few rows a group, Laplace's approximation can lose an SD that the true likelihood holds.
+    if is_approximate and (peak.converged or not spec.design.dispersions):
+        found = true_peak(target, density, peak, faces, progress)
+    if found is None or not found.converged:
+        raise no_optimum(spec.design.dispersions)
+    point = found.point
     penalty = render(target.parameters.declarations() + target.parameters.penalty(), "Penalty.")
-    edges, zeros = tuple(faces.held(point)), tuple(faces.zeros(point))
-    return Mode(target, rung, peaks[0], edges, zeros, Density(penalty).value(point), engine.name)
-
-
-def _verify(ladder: Ladder, rung: int, peak: Peak) -> None:
-    target = ladder.target
-    if is_settled(target, peak) and ladder.error(rung, peak.point[None]) <= _WORST_INTEGRATION:
-        return
-    dispersions = target.spec.design.dispersions
-    advice = " ".join(filter(None, map(_ADVICE.get, dispersions))) or _ADVICE["sd"]
-    raise FitError(f"No finite optimum could be verified. {advice}")
+    return Mode(
+        target,
+        ladder.sufficient_rung(rung, point[None], _INTEGRATION_TOLERANCE),
+        found,
+        tuple(faces.held(point)),
+        tuple(faces.zeros(point)),
+        Density(penalty).value(point),
+        engine.name,
+        is_simulated=found is not peak,
+    )

@@ -69,7 +69,7 @@ def _share_in_spike(
     design, others = spec.design, np.abs(residuals[rows][~tied[rows]])
     if not (tied.any() and len(others)):
         return 0.0
-    surplus = least_squares(design.fixed["mu"].matrix, free, residuals, tied * 1.0)
+    surplus = least_squares(design.fixed["mu"].matrix, free, residuals, tied.astype(float))
     if not surplus.degrees_of_freedom:
         return 0.0
     unit = math.log(np.median(others))

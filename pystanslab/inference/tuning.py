@@ -23,6 +23,7 @@ _MOST_BYTES = 1e9  # for further pairs
 _AVERAGING_ROUNDS, _DRAWS_A_ROUND = 3, 100
 _PROBED_POINTS, _SLICED_POINTS = 100, 16
 _GRID = 0.8 * (np.arange(12) + 0.5)  # with its mirror image, an even grid
+_STEPS_TO_SETTLE = 15
 _WIDENING = 1.4
 _NUTS_EVALUATIONS = 60  # what a draw costs it, in values
 
@@ -59,7 +60,7 @@ def exact_target(
             break
         if moving.elimination.plan.chain and option.steps not in stretches:
             stretches[option.steps] = _stretch(
-                target, replace(option, pairs=1), probes, rng, progress
+                target, replace(option, pairs=1), rng.choice(probes, _SLICED_POINTS), rng, progress
             )
         candidate = replace(target, likelihood=replace(option, stretch=stretches.get(option.steps)))
         variance = _noise_variance(candidate, probes[:_PROBED_POINTS], rng, progress)
@@ -68,6 +69,21 @@ def exact_target(
             best, least_work = Tuned(candidate, variance), work
     assert best is not None
     return best
+
+
+def centred_on_modes(
+    target: Target, point: Floats, rng: np.random.Generator, progress: Progress
+) -> Sampled:
+    """With the parabolas held at the effects' mode for this point, and tails to suit."""
+    assert isinstance(target.likelihood, Laplace)
+    newton = target.likelihood.newton
+    density = _expansions(target, newton, _STEPS_TO_SETTLE, progress)
+    at_mode = np.pad(point, (0, density.dimension - len(point)))
+    found = density.outputs([at_mode], ["expansion"])["expansion"]
+    plain = sampled(_held(newton, found.reshape(3, -1)), 0, 1)
+    if not newton.elimination.plan.chain:
+        return plain
+    return replace(plain, stretch=_stretch(target, plain, np.tile(point, (2, 1)), rng, progress))
 
 
 def widened(draws: Floats) -> Floats:
@@ -106,8 +122,7 @@ def _averaged(
     """Parabolas with each row's mean slope and curvature over the posterior, if finite."""
     means = None
     for _ in range(_AVERAGING_ROUNDS):
-        fragments = target.parameters.declarations() + newton.normal_effects(steps)
-        density = Density(render(fragments, "Each row's log-likelihood, expanded."), progress)
+        density = _expansions(target, newton, steps, progress)
         total = sum(
             density.outputs(pair, ["expansion"])["expansion"].sum(axis=0)
             for pair in _mirrored(rng.choice(draws, _DRAWS_A_ROUND), density.dimension, rng)
@@ -116,10 +131,18 @@ def _averaged(
         if not np.abs(found).max() < 1e15:
             return None
         means = found if means is None else (means + found) / 2  # undamped rounds can swing
-        anchor, slope, weight = means
-        start = Parabolas(anchor, slope, weight, side=np.zeros_like(anchor))
-        newton, steps = replace(newton, start=start), 0
+        newton, steps = _held(newton, means), 0
     return newton
+
+
+def _expansions(target: Target, newton: Newton, steps: int, progress: Progress) -> Density:
+    fragments = target.parameters.declarations() + newton.normal_effects(steps)
+    return Density(render(fragments, "Each row's log-likelihood, expanded."), progress)
+
+
+def _held(newton: Newton, expansion: Floats) -> Newton:
+    anchor, slope, weight = expansion
+    return replace(newton, start=Parabolas(anchor, slope, weight, side=np.zeros_like(anchor)))
 
 
 def _stretch(
@@ -130,7 +153,7 @@ def _stretch(
     density = Density(render(fragments, "The weights of the first factor's groups."), progress)
     groups, columns = plain.newton.elimination.plan.chain[0].shape
     known, moments = draws.shape[1], np.zeros((2, groups, columns))
-    for point, column in itertools.product(rng.choice(draws, _SLICED_POINTS), range(columns)):
+    for point, column in itertools.product(draws, range(columns)):
         line = np.tile(
             np.r_[point, rng.standard_normal(density.dimension - known)], (len(_GRID), 1)
         )
@@ -139,7 +162,7 @@ def _stretch(
         terms = density.outputs(line, ["log_weight"])["log_weight"].reshape(len(_GRID), 2, groups)
         logs = np.nan_to_num(terms, nan=-1e300) - _GRID[:, None, None] ** 2 / 2
         shares = special.softmax(logs, axis=(0, 1)).sum(axis=1)
-        moments[:, :, column] += np.array([_GRID**2, _GRID**4]) @ shares / _SLICED_POINTS
+        moments[:, :, column] += np.array([_GRID**2, _GRID**4]) @ shares / len(draws)
     ratios = np.linspace(0, 0.3, 200)  # of the cubic to the linear coefficient
     second, fourth = polyval(ratios, [1, 6, 15]), polyval(ratios, [3, 60, 630, 3780, 10395])
     ratio = np.interp(moments[1] / moments[0] ** 2, fourth / second**2, ratios)

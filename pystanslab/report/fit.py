@@ -18,14 +18,19 @@ from pystanslab.errors import (
     require_choice,
     require_level,
     require_switch,
+    warn,
 )
+from pystanslab.evidence.odds import Estimate
 from pystanslab.inference.effects import conditional_modes, conditional_sds
 from pystanslab.inference.estimates import Estimates
 from pystanslab.inference.mode import Mode
+from pystanslab.progress import working
 from pystanslab.report.fit_text import describe
 from pystanslab.report.text import Text
 from pystanslab.spec.penalties import has_penalties
 from pystanslab.spec.resolve import Spec
+
+MOST_LOGLIK_ERROR = 0.05
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -35,6 +40,7 @@ class Fit:
     _spec: Spec
     _mode: Mode
     _estimates: Estimates
+    _show_progress: bool
 
     @property
     def method(self) -> str:
@@ -69,8 +75,8 @@ class Fit:
 
     @property
     def integration(self) -> str:
-        """How the group effects were integrated out."""
-        return self._mode.target.likelihood.describe(self._mode.rung)
+        """How the group effects were integrated out to find the estimates."""
+        return self._mode.integration
 
     @property
     def boundary(self) -> dict[str, bool]:
@@ -80,7 +86,7 @@ class Fit:
     @property
     def objective(self) -> float:
         """What was minimised: `penalty - loglik`."""
-        return -self._mode.peak.value
+        return -self._true_value.value
 
     @property
     def penalty(self) -> float:
@@ -91,6 +97,22 @@ class Fit:
     def loglik(self) -> float:
         """The marginal log-likelihood of the data at the estimate, without the priors."""
         return self.penalty - self.objective
+
+    @property
+    def loglik_mcse(self) -> float:
+        """The Monte Carlo standard error of `loglik`; 0 where nothing was simulated."""
+        return self._true_value.error
+
+    @functools.cached_property
+    def _true_value(self) -> Estimate:
+        with working(self._show_progress) as progress:
+            found = self._mode.true_value(progress)
+        if found.error > MOST_LOGLIK_ERROR:
+            warn(
+                f"The log-likelihood has a Monte Carlo error of {found.error:.2g}, as there are "
+                "very many groups with few rows each. Allow for it in comparing fits."
+            )
+        return found
 
     @property
     def inverse_hessian(self) -> pd.DataFrame:
@@ -209,7 +231,9 @@ class Fit:
             totals |= {"Penalty": self.penalty, "Objective": self.objective}
         else:
             totals |= {"AIC": self.aic(), "BIC": self.bic()}
-        return Text(describe(self._spec, self._mode, self._estimates, self.method, totals))
+        return Text(
+            describe(self._spec, self._mode, self._estimates, self.method, totals, self.loglik_mcse)
+        )
 
     def __repr__(self) -> str:
         return str(self.summary())

@@ -17,16 +17,28 @@ _TITLES = {
 
 
 def describe(
-    spec: Spec, mode: Mode, estimates: Estimates, method: str, totals: dict[str, float]
+    spec: Spec,
+    mode: Mode,
+    estimates: Estimates,
+    method: str,
+    totals: dict[str, float],
+    error: float,
 ) -> str:
     rows = prior_rows(spec)
     lines = [_TITLES[method], *model_lines(spec.design), ""]
     lines += [*_table(rows, estimates, method), ""]
-    lines += [*columns([(name, f"{value:.4f}") for name, value in totals.items()]), ""]
+    shown = {name: f"{value:.{2 if error else 4}f}" for name, value in totals.items()}
+    shown["Log-likelihood"] += f" (Monte Carlo error {error:.3f})" * bool(error)
+    lines += [*columns(list(shown.items())), ""]
     lines += map(plain, _notes(rows, mode, estimates, method))
     lines.append(f"The best of several starts on the {mode.engine} engine, verified as a peak.")
     if spec.design.components:
-        lines[-1] += f" Integration of group effects: {mode.target.likelihood.describe(mode.rung)}."
+        lines[-1] += f" Integration of group effects: {mode.integration}."
+    if error:
+        lines.append(
+            "The log-likelihood is the true one, by importance sampling. These estimates bring it "
+            "within 0.25 of its maximum."
+        )
     return "\n".join(lines)
 
 

@@ -1,5 +1,6 @@
 """The likelihood-ratio test between two nested ML fits."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,8 @@ from pystanslab.design.components import Component, correlated_pairs
 from pystanslab.design.fixed import Fixed
 from pystanslab.errors import FitError, OptionError, UnsupportedError, listing
 from pystanslab.report.fit import Fit
+
+_SHORTFALL = 0.25  # how far below its maximum a simulated log-likelihood may lie
 
 
 @dataclass(frozen=True)
@@ -34,10 +37,12 @@ def lrt(null_fit: Fit, full_fit: Fit) -> LikelihoodRatioTest:
         raise OptionError("The two fits are of the same model, so there is nothing to test.")
     _require_known_reference(null_fit, null, full)
     gain = 2 * (full_fit.loglik - null_fit.loglik)
-    if gain < -0.01:
+    error = 2 * math.hypot(null_fit.loglik_mcse, full_fit.loglik_mcse)
+    if gain < -0.01 - (2 * _SHORTFALL + 4 * error) * bool(error):
         raise FitError("The full fit is worse than the null fit, so it has missed its optimum.")
-    # A variance estimated as 0 gains nothing, whatever the rounding in two separate fits.
-    statistic = gain if gain > 1e-8 + 1e-13 * abs(null_fit.loglik) else 0.0
+    # A variance estimated as 0 gains nothing, whatever the rounding or noise in two separate fits.
+    statistic = gain if gain > 1e-8 + 1e-13 * abs(null_fit.loglik) + 2 * error else 0.0
+
     # Self and Liang (1987): under the null, an added variance is on its boundary half the time.
     dfs = [df - 1, df] if len(full.components) > len(null.components) else [df]
     tails = [special.chdtrc(each, statistic) if each else float(statistic == 0) for each in dfs]
