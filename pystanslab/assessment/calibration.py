@@ -15,7 +15,7 @@ from pystanslab.progress import working
 from pystanslab.spec.resolve import Spec
 
 _NULL_DRAWS = 2000
-_BOUNDS = {"positive": (0, np.inf), "unit": (0, 1), "counts": (-1, 1e12)}
+_LARGEST_COUNT, _LARGEST_VALUE = 1e12, 1e100
 
 
 @dataclass(frozen=True)
@@ -32,9 +32,9 @@ def run_trial(spec: Spec, method: str, settings: Settings, number: int) -> Trial
         present, design = draw_present(spec, rng), spec.design
         with np.errstate(all="ignore"):
             values = Response(design, draw_states(spec, present, 1, rng)).draw(rng)[0]
-        support = "real" if design.link.name == "identity" else design.family.support
-        lower, upper = _BOUNDS.get(support, (-1e100, 1e100))
-        if not ((values > lower) & (values < upper)).all():
+        lower, upper = design.family.law.limits
+        largest = _LARGEST_COUNT if design.family.support == "counts" else _LARGEST_VALUE
+        if not ((values > lower) & (values < upper) & (np.abs(values) < largest)).all():
             raise DataError("The prior gave a response too extreme to compute with.")
         simulated = replace(spec, design=design.with_response(values))
         own = replace(settings, seed=int(rng.integers(2**32)))
