@@ -4,6 +4,7 @@ import numpy as np
 
 from pystanslab.arrays import Floats
 from pystanslab.assessment.response import Response
+from pystanslab.assessment.serial import SerialCorrelation
 from pystanslab.design.build import Design
 from pystanslab.design.components import Component, by_grouping, effects_matrix
 
@@ -21,6 +22,10 @@ class Statistics:
             _Pattern(each, self._roots, centred=any(other.is_intercept for other in members))
             for members in by_grouping(design.components).values()
             for each in members
+        ]
+        self._series = [
+            SerialCorrelation(design, members, self._roots)
+            for members in by_grouping(design.components).values()
         ]
 
     def of_data(self, values: Floats) -> dict[str, Floats]:
@@ -40,10 +45,17 @@ class Statistics:
 
     def given_fit(self, values: Floats, response: Response) -> dict[str, Floats]:
         """From each draw's own residuals, so they differ by draw for the observed data too."""
+        residuals = response.residuals(values)
+        found = self._of_errors(values, residuals, response)
+        for each in self._series:
+            found |= each.statistics(residuals)
+        return found
+
+    def _of_errors(
+        self, values: Floats, residuals: Floats, response: Response
+    ) -> dict[str, Floats]:
         if self._has_counts:
-            mean, variance = response.moments()
-            squares = (values - mean) ** 2 / np.maximum(variance, _TINY)
-            return {"overdispersion": squares[:, self._roots > 0].mean(axis=1)}
+            return {"overdispersion": np.mean(residuals[:, self._roots > 0] ** 2, axis=1)}
         if self._design.family.is_count:
             return {}
         errors = (self._on_link_scale(values) - response.eta) / response.scale

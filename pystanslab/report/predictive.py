@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pystanslab.assessment.predictive import Predictions, Predictor, prior_batches
+from pystanslab.assessment.serial import SERIAL
 from pystanslab.errors import OptionError, require_integer, warn
 from pystanslab.inference.findings import Conclusions
 from pystanslab.progress import Progress
@@ -23,6 +24,12 @@ if TYPE_CHECKING:
 
 _LEAST_DRAWS, _MOST_DRAWS = 200, 100_000
 _MOST_IN_FULL = 4
+_SERIAL_ADVICE = (
+    "A failed lag-1 check means that neighbouring rows of a group are correlated beyond its level "
+    "and slopes, as with serial correlation or a curved trend. Random slopes and intercepts mimic "
+    "that, so the evidence for them may be spurious. Model the trend, thin or average the series, "
+    "or use a model with correlated errors."
+)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -67,10 +74,11 @@ class PredictiveChecks:
                 f"No hypothesis's priors predict these data: the best fails on {failed}. The "
                 "priors are at odds with the data, or far too wide."
             )
+        is_serial = any(name.startswith(SERIAL) for name in best.failed)
+        advice = _SERIAL_ADVICE if is_serial else "Consider another family, or other terms."
         return (
             f"Every hypothesis fits badly: the best fails on {failed}. A Bayes factor only ranks "
-            "them, and a variance may be standing in for what they lack. Consider another family, "
-            "or other terms."
+            f"them, and a variance may be standing in for what they lack. {advice}"
         )
 
     def _sections(self) -> list[Section]:

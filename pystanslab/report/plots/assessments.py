@@ -86,7 +86,9 @@ def _odds_curve(axes: Any, table: pd.DataFrame) -> None:
 
 
 def predictive(kind: str, predictions: Sequence[Predictions]) -> "Figure":
-    names = list(predictions[0].comparisons)[:MOST_PANELS]
+    failures = {name for each in predictions for name in each.failed}
+    shown = sorted(predictions[0].comparisons, key=lambda name: name not in failures)[:MOST_PANELS]
+    names = [name for name in predictions[0].comparisons if name in shown]
     figure, axes = panels(len(names), len(predictions), (max(2.4, 6.4 / len(predictions)), 1.15))
     for row, name in zip(axes, names, strict=True):
         for each, own in zip(row, predictions, strict=True):
