@@ -52,7 +52,7 @@ def methods_paragraph(found: Conclusions, versions: dict[str, str], slabs: pd.Da
             )
     sentences.append("Errors are Monte Carlo standard errors.")
     sentences.append(
-        "The run failed its checks, so these figures are NOT RELIABLE."
+        "The run failed its numerical checks, so these figures are NOT RELIABLE."
         if found.problems
         else "The run passed its numerical checks."
     )

@@ -143,7 +143,10 @@ def _method(found: Conclusions) -> Section:
         f"seed {found.settings.seed}.",
         f"Integration of group effects: {found.integration}.",
         "Errors are Monte Carlo standard errors."
-        + ("" if found.problems else " All checks passed."),
-        *found.problems,
+        + ("" if found.problems else " All numerical checks passed."),
+        *(
+            found.problems
+            or ["Whether the model fits the data is for predictive_checks() to judge."]
+        ),
     ]
     return [*lines, missed] if (missed := missed_target(found)) else lines
