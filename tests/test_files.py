@@ -133,8 +133,8 @@ def test_newer_foreign_and_damaged_files(result, tmp_path):
     with pytest.raises(psl.FileError, match="not a result saved by pystanslab"):
         psl.load(bad)
     with h5netcdf.File(path, "a") as file:
-        file.attrs["format_version"] = 2
-    with pytest.raises(psl.FileError, match=r"format version 2.*upgrade"):
+        file.attrs["format_version"] = 99
+    with pytest.raises(psl.FileError, match=r"format version 99.*upgrade"):
         psl.load(path)
     with pytest.raises(psl.FileError, match="No such file"):
         psl.load(tmp_path / "absent.nc")

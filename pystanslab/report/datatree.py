@@ -5,6 +5,7 @@ from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from pystanslab.arrays import Floats, Ints
 from pystanslab.assessment.simulate import States
@@ -16,9 +17,10 @@ from pystanslab.inference.findings import Draws, Findings
 from pystanslab.inference.values import read_values
 from pystanslab.progress import Progress
 from pystanslab.report.quantities import coefficients_among, labels_of, quantities
+from pystanslab.spec.resolve import Spec
 
 if TYPE_CHECKING:
-    from xarray import DataTree
+    from xarray import Dataset, DataTree
 
 MAX_VALUES = 500_000_000  # 4 GB
 
@@ -51,7 +53,7 @@ def build_datatree(
         selections = [thin for each in selections if (thin := each.thinned(step)).places.any()]
     shape = selections[0].places.shape
     require_room_for_effects(design, math.prod(shape), group_effects)
-    coords, dims = _layout(findings, group_effects=group_effects, indicators=present is None)
+    coords, dims = layout(findings.spec, group_effects=group_effects, indicators=present is None)
     draws = {
         name: np.zeros((*shape, *(len(coords[dim]) for dim in own))) for name, own in dims.items()
     }
@@ -69,13 +71,13 @@ def build_datatree(
     groups_of_tree = {
         "posterior": {name: _typed(name, values) for name, values in draws.items()},
         "sample_stats": {name: _typed(name, values) for name, values in stats.items()},
-        "observed_data": {"y": design.family.to_observed(design.response.values)},
     }
     tree = from_dict(
         {group: content for group, content in groups_of_tree.items() if content},
         coords=coords,
-        dims={**dims, "y": ["row"]},
+        dims=dims,
     )
+    tree["observed_data"] = observed_data(design)
     tree.attrs.update(
         formula=design.formula.text,
         engine=findings.engine,
@@ -83,6 +85,21 @@ def build_datatree(
         reliable=int(not (findings.problems or any(each.source.problems for each in selections))),
     )
     return tree
+
+
+def observed_data(design: Design) -> "Dataset":
+    from xarray import Dataset
+
+    values = design.family.to_observed(design.response.values)
+    return Dataset({"y": ("row", values)}, {"row": row_labels(design.frame.rows)})
+
+
+def row_labels(rows: pd.Index) -> pd.Index:
+    """The same labels in one of NumPy's types, which ArviZ needs. Several levels make tuples."""
+    flat = rows.to_flat_index()
+    is_plain = isinstance(flat.dtype, np.dtype)
+    labels = flat.to_numpy() if is_plain else flat.astype(object).to_numpy()
+    return pd.Index(labels, dtype=labels.dtype, name="row", tupleize_cols=False)
 
 
 def thinning(count: int, most: int) -> int:
@@ -105,13 +122,13 @@ def effect_name(component: Component) -> str:
     return "effect_" + name.replace("/", "_")  # a DataTree reads "/" as a path
 
 
-def _layout(
-    findings: Findings, *, group_effects: bool, indicators: bool
+def layout(
+    spec: Spec, *, group_effects: bool, indicators: bool
 ) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
-    design = findings.spec.design
+    design = spec.design
     labelled = labels_of(design)
     if indicators:
-        labelled["included"] = "tested", list(findings.spec.tested)
+        labelled["included"] = "tested", list(spec.tested)
     for component in design.components if group_effects else ():
         dim = f"{component.grouping.name.replace('/', '_')}_level"
         labelled[effect_name(component)] = dim, component.grouping.labels

@@ -50,7 +50,7 @@ class RowOutputs:
             done += len(batch)
             progress.tick(len(batch))
         coords: dict[str, Any] = {dim: tree["posterior"][dim].values for dim in ("chain", "draw")}
-        coords["row"] = tree["observed_data"]["row"].values
+        coords["row"] = tree["observed_data"]["row"].variable
         for group, values in found.items():
             shaped = values.reshape([len(each) for each in coords.values()])
             tree[group] = xarray.Dataset({"y": (list(coords), shaped)}, coords)

@@ -1,1 +1,1 @@
-"""Saved results. docs/files.md describes the format."""
+"""Saved results. docs/reports.md describes the format."""

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from pystanslab.errors import FileError, OptionError, PystanslabError
+from pystanslab.report.files.damage import is_interruption
 
 
 def as_path(path: object) -> Path:
@@ -35,7 +36,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             if target.exists():
                 shutil.copymode(target, draft)
             draft.replace(target)
-    except PystanslabError:
-        raise
     except OSError as error:
+        if isinstance(error, PystanslabError) or is_interruption(error):
+            raise
         raise FileError(f"Cannot write {str(path)!r}: {error.strerror or error}.") from error

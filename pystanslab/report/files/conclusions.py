@@ -1,14 +1,48 @@
 """A test's conclusions as plain values."""
 
-from typing import Any
+from typing import Annotated, Any, Literal, TypedDict
 
 from pystanslab.evidence.odds import Estimate, Odds
 from pystanslab.inference.findings import Combination, Conclusions, Verdict
 from pystanslab.inference.settings import Settings
+from pystanslab.report.files.damage import require, require_type
 from pystanslab.spec.resolve import Spec
 
 _SETTINGS = ("seed", "engine", "sampler", "chains", "draws", "max_draws", "target_mcse")
 _AS_THEY_ARE = ("method", "engine", "integration", "problems", "checks")
+
+Error = Annotated[float, lambda x: not x < 0]  # NaN where there is none
+_Estimate = Annotated[list[float], lambda x: len(x) == 2 and not x[1] < 0]
+
+
+class _Verdict(TypedDict):
+    log_bf10: float
+    error: Error
+    is_bound: bool
+
+
+class _Hypothesis(TypedDict):
+    present: list[str]
+    prior_prob: Annotated[float, lambda x: 0 < x <= 1]
+    log_ml: _Estimate
+    log_odds: _Estimate
+
+
+class _Record(TypedDict):
+    method: Literal["bridge", "indicator"]
+    engine: str
+    integration: str
+    problems: list[str]
+    checks: dict[str, dict[str, bool | float | str]]
+    settings: dict[str, Any]  # Settings checks them
+    components: dict[str, _Verdict]
+    hypotheses: list[_Hypothesis]
+
+
+def require_hypotheses(spec: Spec, presents: list[list[str]], place: str) -> None:
+    """Each is some of the tested terms, in their order, and none comes twice."""
+    require(len(set(map(tuple, presents))) == len(presents), place)
+    require(all(each == [x for x in spec.tested if x in each] for each in presents), place)
 
 
 def store_conclusions(found: Conclusions) -> dict[str, Any]:
@@ -31,6 +65,7 @@ def store_conclusions(found: Conclusions) -> dict[str, Any]:
 
 
 def restore_conclusions(spec: Spec, record: dict[str, Any]) -> Conclusions:
+    _require_sound(spec, record)
     verdicts = {
         name: Verdict(
             Odds(own["log_bf10"], spec.tested[name].prob_zero), own["error"], own["is_bound"]
@@ -53,3 +88,15 @@ def restore_conclusions(spec: Spec, record: dict[str, Any]) -> Conclusions:
         combinations=combinations,
         **{name: record[name] for name in _AS_THEY_ARE},
     )
+
+
+def _require_sound(spec: Spec, record: dict[str, Any]) -> None:
+    require_type(record, _Record, "conclusions")
+    require(record["settings"].keys() == set(_SETTINGS), "conclusions.settings")
+    require(record["components"].keys() == spec.tested.keys(), "conclusions.components")
+    presents, rows = [own["present"] for own in record["hypotheses"]], record["checks"].values()
+    require_hypotheses(spec, presents, "conclusions.hypotheses")
+    is_whole = len(presents) == 2 ** len(spec.tested) or record["method"] == "indicator"
+    require(presents and is_whole, "conclusions.hypotheses")
+    require(len({frozenset(row) for row in rows}) == 1, "conclusions.checks")
+    require(all(isinstance(row["sampler"], str) for row in rows), "conclusions.checks")

@@ -1,6 +1,6 @@
 """A Design as plain values and arrays. Its formula is kept only as text to show."""
 
-from typing import Any
+from typing import Annotated, Any, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -11,11 +11,39 @@ from pystanslab.design.fixed import Fixed
 from pystanslab.design.frame import Frame
 from pystanslab.design.groupings import Grouping
 from pystanslab.design.response import Response
-from pystanslab.families import find_family
+from pystanslab.families import Family, find_family
 from pystanslab.formula.parse import Expression, Formula, LinearFormula, RandomTerm
 from pystanslab.formula.variables import Variable, Variables
+from pystanslab.report.files.damage import Arrays, require, require_type, take
 
-Arrays = dict[str, np.ndarray]
+
+class _Columns(TypedDict):
+    names: list[str]
+    terms: dict[str, list[int]]
+
+
+class _Term(_Columns):
+    text: str
+    correlated: bool
+    grouping: int
+
+
+class _Grouping(TypedDict):
+    variables: Annotated[list[str], len]
+    levels: list[list[str]]
+
+
+class _Record(TypedDict):
+    formula: str
+    family: str
+    link: str
+    rows_dropped: Annotated[int, lambda x: x >= 0]
+    response: str
+    success: str | None
+    se: Annotated[str, len] | None
+    fixed: dict[str, _Columns]
+    groupings: list[_Grouping]
+    random: list[_Term]
 
 
 def store_design(design: Design) -> tuple[dict[str, Any], Arrays]:
@@ -61,23 +89,28 @@ def store_design(design: Design) -> tuple[dict[str, Any], Arrays]:
     return record, arrays
 
 
-def restore_design(record: dict[str, Any], arrays: Arrays) -> Design:
-    values, trials = arrays["response"], arrays["trials"].astype(float)
+def restore_design(record: dict[str, Any], arrays: Arrays, rows: pd.Index) -> Design:
+    require_type(record, _Record, "design")
+    for name, each in arrays.items():
+        require_type(each, np.ndarray, f"the array {name!r}")
+    count, (family, link) = len(rows), find_family(record["family"], record["link"])
+    response = _restore_response(record, arrays, family, count)
+    require(tuple(record["fixed"]) == (("mu",) if record["se"] else family.dpars), "design.fixed")
 
     def columns(key: str, own: dict[str, Any]) -> Fixed:
-        terms = {name: tuple(places) for name, places in own["terms"].items()}
-        offset = arrays.get(f"{key}_offset", np.zeros(len(values)))
-        return Fixed(arrays[f"{key}_matrix"], offset, tuple(own["names"]), terms, None)
+        names, terms = tuple(own["names"]), {x: tuple(at) for x, at in own["terms"].items()}
+        places = sorted(place for each in terms.values() for place in each)
+        require(places == list(range(len(set(names)))) == list(range(len(names))), f"design.{key}")
+        matrix, name = take(arrays, f"{key}_matrix", (count, len(names))), f"{key}_offset"
+        offset = take(arrays, name, (count,)) if name in arrays else np.zeros(count)
+        return Fixed(matrix, offset, names, terms, None)
 
     groupings = [
-        Grouping(
-            tuple(Variable(name, True, name) for name in own["variables"]),
-            tuple(map(tuple, own["levels"])),
-            arrays[f"grouping{number}_codes"],
-            arrays.get(f"grouping{number}_covariance"),
-        )
+        _restore_grouping(f"grouping{number}", own, arrays, count)
         for number, own in enumerate(record["groupings"])
     ]
+    used = {own["grouping"] for own in record["random"]}
+    require(used == set(range(len(groupings))), "design.random")
     components = []
     for number, own in enumerate(record["random"]):
         grouping, fixed = groupings[own["grouping"]], columns(f"random{number}", own)
@@ -86,11 +119,48 @@ def restore_design(record: dict[str, Any], arrays: Arrays) -> Design:
     se = record["se"] and Expression(record["se"], "")
     design = Design(
         Formula(record["formula"], (), {}, Variables([]), se),
-        *find_family(record["family"], record["link"]),
-        Frame(pd.DataFrame(), pd.RangeIndex(len(values)), record["rows_dropped"], frozenset()),
-        Response(record["response"], values, trials, record["success"], arrays.get("se")),
+        family,
+        link,
+        Frame(pd.DataFrame(), rows, record["rows_dropped"], frozenset()),
+        response,
         {dpar: columns(dpar, own) for dpar, own in record["fixed"].items()},
         tuple(components),
         1.0,
     )
-    return design.with_response(values)
+    return design.with_response(response.values)
+
+
+def _restore_response(
+    record: dict[str, Any], arrays: Arrays, family: Family, count: int
+) -> Response:
+    values = take(arrays, "response", (count,))
+    trials = take(arrays, "trials", (count,), "i").astype(float)
+    is_whole = (values >= 0) & (values == values.round())
+    is_possible = {
+        "real": True,
+        "positive": family.is_normal or values > 0,
+        "unit": (values > 0) & (values < 1),
+        "counts": is_whole,
+        "trials": is_whole & (values <= trials),
+    }[family.support]
+    require(np.all(is_possible), "the response")
+    require(trials.any() and (family.support == "trials" or (trials == 1).all()), "the response")
+    se = take(arrays, "se", (count,)) if record["se"] else None
+    require(se is None or (family.is_normal and (se > 0).all()), "the array 'se'")
+    return Response(record["response"], values, trials, record["success"], se)
+
+
+def _restore_grouping(key: str, record: dict[str, Any], arrays: Arrays, count: int) -> Grouping:
+    variables = tuple(Variable(name, True, name) for name in record["variables"])
+    levels = tuple(map(tuple, record["levels"]))
+    require({len(each) for each in levels} == {len(variables)}, f"design.{key}")
+    codes, size = take(arrays, f"{key}_codes", (count,), "i"), len(set(levels))
+    require(size == len(levels) and np.array_equal(np.unique(codes), range(size)), f"design.{key}")
+    covariance = None
+    if (name := f"{key}_covariance") in arrays:
+        covariance = take(arrays, name, (size, size))
+        require(np.array_equal(covariance, covariance.T), f"the array {name!r}")
+        # Rounding may have left it a little short of positive, by less than this.
+        slack = 1e-4 * size**0.5 * np.abs(covariance).max()
+        np.linalg.cholesky(covariance + slack * np.eye(size))
+    return Grouping(variables, levels, codes, covariance)

@@ -10,11 +10,12 @@ import numpy as np
 
 from pystanslab.errors import FileError
 from pystanslab.report.files.atomic import as_path
+from pystanslab.report.files.damage import as_damage, is_interruption, require
 
 if TYPE_CHECKING:
     from xarray import DataTree
 
-FORMAT, FORMAT_VERSION = "pystanslab zero test", 1
+FORMAT, FORMAT_VERSION = "pystanslab zero test", 2
 # It follows the netCDF, where readers ignore it. HDF5 can hang on a damaged file, so it is
 # checked first.
 _SEAL, _DIGEST_BYTES = b"pystanslab sha256:", 32
@@ -40,22 +41,23 @@ def read(path: str | os.PathLike[str]) -> tuple["DataTree", dict[str, Any]]:
     try:
         content = as_path(path).read_bytes()
     except OSError as error:
+        if is_interruption(error):
+            raise
         raise FileError(f"Cannot read {name}: {error.strerror}.") from error
     end = -len(_SEAL) - _DIGEST_BYTES
     is_sealed = content[end:-_DIGEST_BYTES] == _SEAL
     if is_sealed and hashlib.sha256(memoryview(content)[:end]).digest() != content[-_DIGEST_BYTES:]:
         raise FileError(f"{name} is damaged: its checksum does not match.")
-    try:
-        with xarray.open_datatree(io.BytesIO(content), engine="h5netcdf") as opened:
-            tree = opened.load()
-        is_ours, version = (
-            tree.attrs.get("format") == FORMAT,
-            int(tree.attrs.get("format_version", 0)),
-        )
-    except Exception as error:
-        raise FileError(f"{name} is damaged, or is not a netCDF file: {error}") from error
-    if not is_ours:
+    with (
+        as_damage(f"{name} is damaged, or is not a netCDF file"),
+        xarray.open_datatree(io.BytesIO(content), engine="h5netcdf", decode_times=False) as opened,
+    ):
+        tree = opened.load()
+    if str(tree.attrs.get("format")) != FORMAT:
         raise FileError(f"{name} is not a result saved by pystanslab.")
+    with as_damage(f"{name} is damaged"):
+        version = tree.attrs["format_version"]
+        require(isinstance(version, int | np.integer) and version > 0, "its format version")
     if version > FORMAT_VERSION:
         raise FileError(
             f"{name} has format version {version}, and this pystanslab reads up to "
@@ -64,4 +66,5 @@ def read(path: str | os.PathLike[str]) -> tuple["DataTree", dict[str, Any]]:
     if not is_sealed:
         raise FileError(f"{name} is damaged, or another program rewrote it: it has no checksum.")
     tree.set_close(None)
-    return tree, json.loads(tree.attrs["record"])
+    with as_damage(f"{name} is damaged, for its record is not JSON"):
+        return tree, json.loads(tree.attrs["record"])

@@ -1,29 +1,65 @@
 """A whole result in a file: its conclusions, its model and its draws."""
 
+import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, Annotated, Any, BinaryIO, Literal, TypedDict
 
 import numpy as np
+import pandas as pd
 
-from pystanslab.errors import FileError
+from pystanslab.design.components import correlated_pairs
 from pystanslab.inference.findings import Conclusions
 from pystanslab.inference.indicator.result import too_few_draws
 from pystanslab.inference.methods import run_test
 from pystanslab.inference.values import Run, Values
 from pystanslab.progress import Progress
-from pystanslab.report.datatree import effect_name
+from pystanslab.report.datatree import effect_name, layout, observed_data
 from pystanslab.report.draws import FreshDraws, Store, has_few_effects
 from pystanslab.report.files import netcdf
-from pystanslab.report.files.conclusions import restore_conclusions, store_conclusions
-from pystanslab.report.files.design import Arrays, restore_design, store_design
+from pystanslab.report.files.conclusions import (
+    Error,
+    require_hypotheses,
+    restore_conclusions,
+    store_conclusions,
+)
+from pystanslab.report.files.damage import Arrays, as_damage, require, require_type, take
+from pystanslab.report.files.design import restore_design, store_design
+from pystanslab.report.files.priors import require_sound_priors
+from pystanslab.report.files.rows import RowsRecord, for_other_readers, restore_rows, store_rows
 from pystanslab.report.files.spec import restore_spec, store_priors
+from pystanslab.spec.resolve import Spec
 
 if TYPE_CHECKING:
     from xarray import Dataset, DataTree
 
 _DRAW_GROUPS = ("posterior", "sample_stats")
+_SHARES = ("variance_share", "heritability")
+
+
+class _Run(TypedDict):
+    shape: Annotated[list[int], lambda x: len(x) == 2 and min(x) > 0]
+    error: Error
+    reliable: bool
+
+
+class _Record(TypedDict):
+    """What every format version has. The design, priors and conclusions check their own."""
+
+    runs: Annotated[list[_Run], len]
+    hypotheses_with_draws: list[list[str]]
+    their_draws_are_reliable: list[Literal[0, 1]]
+    has_group_effects: bool
+    programs: dict[str, str]
+    versions: Annotated[dict[str, str], lambda x: "pystanslab" in x]
+
+
+class _Attributes(TypedDict):
+    formula: str
+    engine: str
+    seed: str
+    reliable: Literal[0, 1]
 
 
 def write_result(
@@ -41,9 +77,17 @@ def write_result(
         reliable.append(own.attrs["reliable"])
         groups |= {f"h{number}_{x}": own[x].to_dataset() for x in _DRAW_GROUPS if x in own}
     described, arrays = store_design(design)
-    groups |= {"design": _as_dataset(arrays), "runs": _as_dataset(_joined(runs))}
+    rows, labels = store_rows(design.frame.rows)
+    groups |= {
+        "observed_data": observed_data(design).assign_coords(
+            row=for_other_readers(design.frame.rows)
+        ),
+        "design": _as_dataset(arrays | labels),
+        "runs": _as_dataset(_joined(runs)),
+    }
     record = {
         "design": described,
+        "rows": rows,
         "priors": store_priors(found.spec),
         "conclusions": store_conclusions(found),
         "runs": [
@@ -56,17 +100,72 @@ def write_result(
         "programs": store.programs(),
         "versions": store.versions(),
     }
-    netcdf.write(file, DataTree.from_dict(groups), record)
+    whole = DataTree.from_dict(groups)
+    netcdf.write(file, whole, record | {"contents": _contents(whole)})
 
 
 def read_result(path: str | os.PathLike[str]) -> tuple[Conclusions, Store]:
     tree, record = netcdf.read(path)
-    try:
-        design = restore_design(record["design"], _as_arrays(tree["design"]))
-        found = restore_conclusions(restore_spec(design, record["priors"]), record["conclusions"])
-    except (KeyError, IndexError, TypeError, ValueError) as error:
-        raise FileError(f"{str(path)!r} is damaged: {error!r}") from error
+    # All is checked here, so that no later call meets a fault of the file.
+    with as_damage(f"{str(path)!r} is damaged"):
+        require_type(record, _Record, "record")
+        require_type(tree.attrs, _Attributes, "attributes")
+        arrays = _as_arrays(tree["design"])
+        rows = pd.RangeIndex(len(arrays["response"]))  # all that version 1 has
+        if tree.attrs["format_version"] > 1:
+            require(record["contents"] == _contents(tree), "its set of groups and arrays")
+            require_type(record["rows"], RowsRecord, "rows")
+            rows = restore_rows(record["rows"], arrays, len(rows))
+        spec = restore_spec(restore_design(record["design"], arrays, rows), record["priors"])
+        require_sound_priors(spec)
+        found = restore_conclusions(spec, record["conclusions"])
+        _require_sound_trees(spec, tree, record)
+        _require_sound_runs(spec, _as_arrays(tree["runs"]), record["runs"])
     return found, SavedDraws(found, tree, record)
+
+
+def _contents(tree: "DataTree") -> dict[str, dict[str, list[int]]]:
+    """Each array's shape. Without this, a lost offset would look like a model that had none."""
+    return {
+        group: {str(name): list(each.shape) for name, each in node.variables.items()}
+        for group, node in tree.children.items()
+    }
+
+
+def _require_sound_trees(spec: Spec, tree: "DataTree", record: dict[str, Any]) -> None:
+    presents = record["hypotheses_with_draws"]
+    require_hypotheses(spec, presents, "hypotheses_with_draws")
+    require(len(record["their_draws_are_reliable"]) == len(presents), "their_draws_are_reliable")
+    take(_as_arrays(tree["observed_data"]), "y", spec.design.response.values.shape)
+    for prefix in ("", *(f"h{number}_" for number in range(len(presents)))):
+        coords, dims = layout(
+            spec, group_effects=record["has_group_effects"], indicators=not prefix
+        )
+        draws = tree[group := f"{prefix}posterior"].to_dataset()
+        require(set(draws.data_vars) == set(dims), group)
+        require(len(draws.indexes["chain"]) and len(draws.indexes["draw"]), group)
+        require(all(list(draws.indexes[dim]) == own for dim, own in coords.items()), group)
+        for name, own in dims.items():
+            each, place = draws[name], f"{group}.{name}"
+            # A share of the variance is a ratio, and may be one of infinities.
+            require(name in _SHARES or not np.isnan(each.values).any(), place)
+            require(each.dims == ("chain", "draw", *own) and each.dtype.kind in "if", place)
+        if (group := f"{prefix}sample_stats") in tree.children:
+            for each in tree[group].to_dataset().data_vars.values():
+                is_alike = each.sizes == {dim: draws.sizes[dim] for dim in ("chain", "draw")}
+                require(is_alike and each.dtype.kind in "bif", group)
+
+
+def _require_sound_runs(spec: Spec, arrays: Arrays, entries: list[_Run]) -> None:
+    design, count = spec.design, sum(math.prod(each["shape"]) for each in entries)
+    widths = {f"beta_{dpar}": len(fixed.names) for dpar, fixed in design.fixed.items()}
+    widths |= {"sd": len(design.components), "cor": len(correlated_pairs(design.components))}
+    require(arrays.keys() == {*widths, "included", "log_weight"}, "runs")
+    for name, width in widths.items():
+        take(arrays, name, (count, width))
+    require((arrays["sd"] >= 0).all() and (np.abs(arrays["cor"]) < 1 + 1e-9).all(), "runs")
+    require(np.isin(take(arrays, "included", (count, len(spec.tested)), "i"), (0, 1)).all(), "runs")
+    require(np.isfinite(take(arrays, "log_weight", (count,)).max()), "runs")
 
 
 @dataclass(frozen=True)
@@ -115,7 +214,7 @@ class SavedDraws(Store):
             effects = {effect_name(each) for each in self.found.spec.design.components}
             levels = {groups["posterior"][x].dims[-1] for x in effects if x in groups["posterior"]}
             groups["posterior"] = groups["posterior"].drop_dims(levels)
-        groups["observed_data"] = self.content["observed_data"].to_dataset()
+        groups["observed_data"] = observed_data(self.found.spec.design)
         tree = DataTree.from_dict(groups).copy(deep=True)
         tree.attrs.update(
             {x: self.content.attrs[x] for x in ("formula", "engine", "seed", "reliable")}

@@ -1,0 +1,43 @@
+"""Whether restored priors are whole, and belong to their design."""
+
+import math
+from dataclasses import astuple
+
+from pystanslab.report.files.damage import require, require_fields
+from pystanslab.spec.hypotheses import require_testable
+from pystanslab.spec.resolve import CoefficientPriors, Spec
+
+
+def require_sound_priors(spec: Spec) -> None:
+    require_fields(spec, "priors", but="design")
+    design, components = spec.design, {each.name for each in spec.design.components}
+    require(not any(x != x for x in astuple(spec.scale)), "the scale of the data")
+    require(spec.coefficients.keys() == design.fixed.keys() - spec.scales.keys(), "priors")
+    require(components <= spec.scales.keys(), "priors.scales")
+    require(spec.scales.keys() <= {*components, *design.constant_dispersions}, "priors.scales")
+    require(spec.defaulted <= spec.scales.keys(), "priors.defaulted")
+    groups = {each.grouping.name for each in design.components}
+    require(spec.correlations.keys() <= groups, "priors.correlations")
+    for name, scale in spec.scales.items():
+        is_sound = scale.power in (1, 2) and 0 <= (scale.prob_zero or 0) < 1
+        require(is_sound and (design.has_constant_sigma or not scale.relative), f"priors.{name}")
+    for dpar, priors in spec.coefficients.items():
+        require(_cover(priors, len(design.fixed[dpar].names)), f"priors.coefficients.{dpar}")
+    coefficients = {(dpar, name) for dpar, own in design.fixed.items() for name in own.names}
+    for name, each in spec.tested.items():
+        is_known = set(each.components) <= components and set(each.coefficients) <= coefficients
+        require(each.parts and is_known and 0 < each.prob_zero < 1, f"priors.tested.{name}")
+    require_testable(spec)
+
+
+def _cover(priors: CoefficientPriors, size: int) -> bool:
+    """Whether each coefficient has one prior."""
+    joint = priors.default
+    if sorted([*priors.given, *(joint.columns if joint else ())]) != list(range(size)):
+        return False
+    if not all(0 <= (each.prob_zero or 0) < 1 for each in priors.given.values()):
+        return False
+    return joint is None or (
+        (joint.mean.shape, joint.root.shape) == ((size,), (len(joint.columns), size))
+        and math.isfinite(joint.log_determinant)
+    )
