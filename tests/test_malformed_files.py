@@ -77,6 +77,25 @@ def test_any_missing_or_mistyped_entry(version, path, monkeypatch):
     assert accepted == []
 
 
+@pytest.mark.parametrize(
+    ("trail", "value"),
+    [
+        (("conclusions", "components", "x", "log_bf10"), np.nan),
+        (("conclusions", "hypotheses", 0, "log_odds", 0), 10**400),
+        (("conclusions", "hypotheses", 0, "present"), ["unknown"]),
+        (("design", "random", 0, "grouping"), -1),
+        (("design", "family"), "poisson"),
+        (("priors", "tested", "x", "prob_zero"), 1),
+        (("priors", "coefficients", "mu", "given", 0, "column"), 9),
+        (("runs", 0, "shape"), [1, 1]),
+    ],
+    ids=lambda each: str(each)[:50],
+)
+def test_an_entry_out_of_range(trail, value, path, monkeypatch):
+    tree, record = netcdf.read(path)
+    assert not loads(tree, changed(record, trail, value), monkeypatch)
+
+
 def test_any_missing_or_misshapen_array(path, monkeypatch):
     tree, record = netcdf.read(path)
     groups = {name: node.to_dataset() for name, node in tree.children.items()}

@@ -72,6 +72,7 @@ def require_type(value: Any, kind: Any, place: str) -> None:
             require_type(value[key], own, f"{place}.{key}")
     elif kind in (int, float):  # JSON does not tell 1.0 from 1, and to Python True is a number
         require(isinstance(value, int | kind) and not isinstance(value, bool), place)
+        require(kind is int or isinstance(value, float) or abs(value) < 2**63, place)
     elif origin is np.ndarray:
         require(isinstance(value, origin) and value.dtype.kind in "if", place)
         require(np.isfinite(value).all(), place)

@@ -4,7 +4,7 @@ import math
 from dataclasses import astuple
 
 from pystanslab.report.files.damage import require, require_fields
-from pystanslab.spec.hypotheses import require_testable
+from pystanslab.spec.hypotheses import full_hypothesis, require_testable
 from pystanslab.spec.resolve import CoefficientPriors, Spec
 
 
@@ -28,6 +28,7 @@ def require_sound_priors(spec: Spec) -> None:
         is_known = set(each.components) <= components and set(each.coefficients) <= coefficients
         require(each.parts and is_known and 0 < each.prob_zero < 1, f"priors.tested.{name}")
     require_testable(spec)
+    full_hypothesis(spec)  # refuses an improper prior
 
 
 def _cover(priors: CoefficientPriors, size: int) -> bool:

@@ -29,6 +29,7 @@ from pystanslab.report.files.design import restore_design, store_design
 from pystanslab.report.files.priors import require_sound_priors
 from pystanslab.report.files.rows import RowsRecord, for_other_readers, restore_rows, store_rows
 from pystanslab.report.files.spec import restore_spec, store_priors
+from pystanslab.report.zero_text import describe
 from pystanslab.spec.resolve import Spec
 
 if TYPE_CHECKING:
@@ -119,6 +120,7 @@ def read_result(path: str | os.PathLike[str]) -> tuple[Conclusions, Store]:
         spec = restore_spec(restore_design(record["design"], arrays, rows), record["priors"])
         require_sound_priors(spec)
         found = restore_conclusions(spec, record["conclusions"])
+        describe(found)  # it computes with every prior and figure
         _require_sound_trees(spec, tree, record)
         _require_sound_runs(spec, _as_arrays(tree["runs"]), record["runs"])
     return found, SavedDraws(found, tree, record)
