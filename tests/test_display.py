@@ -50,6 +50,11 @@ def test_a_prior_on_the_variance_is_drawn_as_a_density_of_the_sd():
     np.testing.assert_allclose(heights, 0.8 * 2 * np.exp(-2 * sds**2) * 2 * sds)
 
 
+def test_the_printout_vouches_only_for_the_numerics(result):
+    assert "All numerical checks passed." in repr(result)
+    assert "predictive_checks()" in repr(result)
+
+
 def test_figures_are_returned_and_not_left_open(result):
     figure = result.plot_diagnostics("rank")
     assert figure._repr_png_().startswith(b"\x89PNG")

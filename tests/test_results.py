@@ -88,12 +88,14 @@ def test_one_hypothesis(result):
 
 def test_arviz_runs_on_the_draws(result):
     import arviz_plots
+    from matplotlib import pyplot
 
     for tree in (result.idata, result.posterior("Batch")):
         summary = arviz_stats.summary(tree, round_to="none")
         assert summary.loc["sigma", "mean"] == pytest.approx(float(tree.posterior["sigma"].mean()))
         assert summary.loc["sd[1|Batch]", "r_hat"] < 1.02
         assert "sd" in arviz_plots.plot_trace(tree, backend="matplotlib").viz["plot"]
+        pyplot.close("all")
 
 
 @pytest.mark.parametrize("sampler", ["nuts", "independence"])
