@@ -13,7 +13,7 @@ from pystanslab.inference.diagnostics import RIVAL_EFFECTS
 from pystanslab.inference.effect_modes import has_rival_modes
 from pystanslab.inference.faces import Faces
 from pystanslab.inference.parallel import require_memory
-from pystanslab.inference.runaway import no_optimum, require_finite_dispersions
+from pystanslab.inference.runaway import no_optimum, require_computable, require_finite_dispersions
 from pystanslab.inference.separation import require_finite_optimum
 from pystanslab.inference.simulated import true_peak, true_value
 from pystanslab.inference.starts import Starts
@@ -26,7 +26,6 @@ from pystanslab.spec.penalties import has_penalties, keep_penalties
 from pystanslab.spec.resolve import Spec
 
 _INTEGRATION_TOLERANCE, _WORST_INTEGRATION = 1e-6, 1e-3
-
 
 
 @dataclass(frozen=True)
@@ -80,6 +79,7 @@ def find_mode(spec: Spec, engine_name: str, progress: Progress) -> Mode:
         if first and not is_approximate and not is_accurate(first):
             raise no_optimum(spec.design.dispersions)  # it has outrun the finest rule
         peaks = search_peaks(ascent, starts)
+        require_computable(target, peaks[0])
         if is_accurate(peaks[0]):  # no finer rule would bring it back
             require_finite_dispersions(target, density.value, peaks[0])
         needed = ladder.rung_to_rank(rung, peaks, MARGIN, _INTEGRATION_TOLERANCE)

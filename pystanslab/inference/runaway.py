@@ -11,6 +11,7 @@ from pystanslab.inference.funnels import own_levels
 from pystanslab.inference.targets import Target
 
 _PROBE, _LEAST_FALL = 3.0, 1e-4  # in log dispersion, and in the objective
+_DEEPEST = 36.0  # in log sigma, below the residual SD
 _ADVICE = {
     "sigma": "Sigma may be shrinking to 0 on rows that the model can fit exactly: simplify its "
     "formula, or give it or its coefficients a prior.",
@@ -39,12 +40,23 @@ def require_finite_dispersions(
                 raise no_optimum([dpar])
 
 
+def require_computable(target: Target, peak: Peak) -> None:
+    """A sigma so small is below the rounding of the response, where no value can be trusted."""
+    sigma = target.parameters.coordinates.get("sigma")
+    if sigma and (sigma.matrix @ peak.point[target.axes(["z_sigma"])]).min() < -_DEEPEST:
+        raise no_optimum(["sigma"])
+
+
 def _probes(target: Target, dpar: str, peak: Peak) -> Iterator[Floats]:
     """Steps for each level that has this dispersion to itself, and in its flattest direction."""
     coordinates = target.parameters.coordinates.get(dpar)
     if coordinates is None or not coordinates.size:  # it has a prior of its own, or is known
         return
-    name, matrix = f"z_{dpar}", coordinates.matrix
+    name, matrix, fixed = f"z_{dpar}", coordinates.matrix, target.spec.design.fixed[dpar]
     flattest = np.linalg.svd(peak.root[target.axes([name])])[0][:, 0]
     for direction in [flattest, *(direction for _, direction in own_levels(matrix))]:
-        yield target.place({name: _PROBE * direction / np.abs(matrix @ direction).max()})
+        step = _PROBE * direction / np.abs(matrix @ direction).max()
+        # Any prior holds it, however gently.
+        moves = np.abs(coordinates.basis @ step) * np.abs(fixed.matrix).max(axis=0)
+        if not (moves[list(target.spec.coefficients[dpar].given)] > _PROBE / 100).any():
+            yield target.place({name: step})

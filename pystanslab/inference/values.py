@@ -11,7 +11,7 @@ from pystanslab.engines.density import Density
 from pystanslab.inference.findings import Findings
 from pystanslab.inference.targets import Target
 from pystanslab.progress import Progress
-from pystanslab.spec.origin import move_origin
+from pystanslab.spec.origin import covariances, move_origin
 from pystanslab.spec.resolve import Coefficient, Spec
 
 _DRAWS_IN_ALL, _LEAST_DRAWS = 32_000, 2000
@@ -25,6 +25,12 @@ class Values:
     sds: Floats  # by component
     correlations: Floats  # by correlated pair
     included: Bools  # by tested term
+
+    def __getitem__(self, chosen: Bools) -> "Values":
+        coefficients = {dpar: each[chosen] for dpar, each in self.coefficients.items()}
+        return Values(
+            coefficients, self.sds[chosen], self.correlations[chosen], self.included[chosen]
+        )
 
     def has(self, spec: Spec, part: str | Coefficient) -> Bools:
         owners = [part in each.parts for each in spec.tested.values()]
@@ -85,3 +91,22 @@ def read_values(target: Target, points: Floats, progress: Progress) -> Values:
     return Values(
         coefficients, sds, correlations, np.array(included, dtype=bool).reshape(-1, len(points)).T
     )
+
+
+def place_values(target: Target, values: Values) -> Floats:
+    """The points of these draws, for a target that has no priors and the components they have."""
+    design, parameters = target.spec.design, target.parameters
+    names = [each.name for each in design.components]
+    points = np.empty((len(values.sds), target.transform.dimension))
+    for dpar, each in parameters.coordinates.items():
+        points[:, target.axes([f"z_{dpar}"])] = [
+            each.position(x) for x in values.coefficients[dpar]
+        ]
+    for name, scale in parameters.scales.items():
+        sds = values.sds[:, names.index(name)]
+        points[:, target.axes([scale.parameter])] = [[scale.position_of(sd)] for sd in sds]
+    for block in parameters.correlations:
+        members = design.components_among(block.components)
+        matrices = covariances(design, members, np.ones_like(values.sds), values.correlations)
+        points[:, target.axes([block.parameter])] = [block.position(x) for x in matrices]
+    return points

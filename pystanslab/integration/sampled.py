@@ -35,6 +35,11 @@ class Sampled(Likelihood):
     def components(self) -> Components:  # type: ignore[override]
         return self.newton.elimination.plan.components
 
+    @property
+    def noise_size(self) -> int:
+        plan = self.newton.elimination.plan
+        return plan.effects + sum((self.pairs - 1) * lead.effects for lead in plan.chain[:1])
+
     def fragments(self, rung: int) -> Fragments:
         density = f"""
             for (g in 1 : G) {{
@@ -97,13 +102,12 @@ class Sampled(Likelihood):
             Datum("matrix[N, K_1]", "Z_1", columns, "the columns of factor 1"),
             Datum("int<lower=1>", "P", self.pairs, "pairs of draws for each of its groups"),
         )
-        count = newton.elimination.plan.effects + (self.pairs - 1) * lead.effects
         return (
             run
             + group_layout(codes, lead.grouping.size)
             + sums.data()
             + Fragments(data=data)
-            + newton.elimination.noise(count, "Q + (P - 1) * G * K_1")
+            + newton.elimination.noise(self.noise_size, "Q + (P - 1) * G * K_1")
         )
 
     @property

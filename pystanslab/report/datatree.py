@@ -12,9 +12,9 @@ from pystanslab.assessment.simulate import States
 from pystanslab.design.build import Design
 from pystanslab.design.components import Component
 from pystanslab.errors import OptionError, require_switch
-from pystanslab.inference.effects import draw_effects
-from pystanslab.inference.findings import Draws, Findings
-from pystanslab.inference.values import read_values
+from pystanslab.inference.effects import draw_effects, redraw_effects
+from pystanslab.inference.findings import Conclusions, Draws, Findings
+from pystanslab.inference.values import Values, read_values
 from pystanslab.progress import Progress
 from pystanslab.report.quantities import coefficients_among, labels_of, quantities
 from pystanslab.spec.resolve import Spec
@@ -109,12 +109,35 @@ def thinning(count: int, most: int) -> int:
 
 def states_of(tree: "DataTree", design: Design) -> States:
     """Its draws, chain after chain."""
-    found = {
-        str(name): each.values.reshape(-1, *each.shape[2:])
-        for name, each in tree["posterior"].data_vars.items()
-    }
+    found = _chain_after_chain(tree["posterior"].to_dataset())
     effects = {each.name: found[effect_name(each)] for each in design.components}
     return States(coefficients_among(design, found), effects)
+
+
+def with_effects(posterior: "Dataset", found: Conclusions, progress: Progress) -> "Dataset":
+    """With group effects drawn given each draw of the parameters."""
+    design, draws = found.spec.design, _chain_after_chain(posterior)
+    nothing = np.empty((len(draws["sd"]), 0), dtype=bool)
+    values = Values(
+        coefficients_among(design, draws), draws["sd"], draws.get("cor", nothing * 1.0), nothing
+    )
+    progress.stage("group effects")
+    rng = np.random.default_rng([found.settings.seed, 1])
+    effects = redraw_effects(found.spec, values, rng, progress)
+    coords, dims = layout(found.spec, group_effects=True, indicators=False)
+    for each in design.components:
+        name, shape = effect_name(each), (*posterior["sd"].shape[:2], -1)
+        (dim,) = dims[name]
+        own = {name: (("chain", "draw", dim), effects[each.name].reshape(shape))}
+        posterior = posterior.assign_coords({dim: coords[dim]}).assign(own)
+    return posterior
+
+
+def _chain_after_chain(posterior: "Dataset") -> dict[str, Floats]:
+    return {
+        str(name): each.values.reshape(-1, *each.shape[2:])
+        for name, each in posterior.data_vars.items()
+    }
 
 
 def effect_name(component: Component) -> str:

@@ -71,7 +71,7 @@ def _places(design: Design, block: Components) -> tuple[list[int], list[int]]:
     pairs = correlated_pairs(design.components)
     return (
         [design.components.index(each) for each in block],
-        [place for place, (first, _) in enumerate(pairs) if first in block],
+        [place for place, (one, other) in enumerate(pairs) if one in block and other in block],
     )
 
 

@@ -51,3 +51,14 @@ def keep_penalties(spec: Spec) -> Spec:
     }
     flat = frozenset(scales.keys() - active.keys())
     return replace(spec, coefficients=coefficients, scales=scales, defaulted=flat, origins={})
+
+
+def without_priors(spec: Spec) -> Spec:
+    """The likelihood alone, whose parameters can take any value that a draw has."""
+    return replace(
+        spec,
+        coefficients=dict.fromkeys(spec.design.fixed, CoefficientPriors({}, None)),
+        scales={each.name: ScalePrior(Flat()) for each in spec.design.components},
+        correlations={},
+        origins={},
+    )

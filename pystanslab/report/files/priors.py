@@ -3,6 +3,7 @@
 import math
 from dataclasses import astuple
 
+from pystanslab.design.components import correlated_blocks
 from pystanslab.report.files.damage import require, require_fields
 from pystanslab.spec.hypotheses import full_hypothesis, require_testable
 from pystanslab.spec.resolve import CoefficientPriors, Spec
@@ -18,8 +19,14 @@ def require_sound_priors(spec: Spec) -> None:
     require(spec.defaulted <= spec.scales.keys(), "priors.defaulted")
     groups = {each.grouping.name for each in design.components}
     require(spec.correlations.keys() <= groups, "priors.correlations")
+    for block in correlated_blocks(design.components):
+        slopes = {each.name in spec.origins for each in block[1:]}
+        require(len(slopes) == 1, "priors.origins")
+    require(spec.origins.keys() <= components, "priors.origins")
+    require(all(map(math.isfinite, spec.origins.values())), "priors.origins")
     for name, scale in spec.scales.items():
         is_sound = scale.power in (1, 2) and 0 <= (scale.prob_zero or 0) < 1
+        is_sound &= 0 <= scale.shift < math.inf
         require(is_sound and (design.has_constant_sigma or not scale.relative), f"priors.{name}")
     for dpar, priors in spec.coefficients.items():
         require(_cover(priors, len(design.fixed[dpar].names)), f"priors.coefficients.{dpar}")

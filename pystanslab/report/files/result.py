@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, BinaryIO, Literal, TypedDict
 
 import numpy as np
@@ -12,11 +12,10 @@ import pandas as pd
 from pystanslab.design.components import correlated_pairs
 from pystanslab.inference.findings import Conclusions
 from pystanslab.inference.indicator.result import too_few_draws
-from pystanslab.inference.methods import run_test
 from pystanslab.inference.values import Run, Values
 from pystanslab.progress import Progress
-from pystanslab.report.datatree import effect_name, layout, observed_data
-from pystanslab.report.draws import FreshDraws, Store, has_few_effects
+from pystanslab.report.datatree import effect_name, layout, observed_data, thinning, with_effects
+from pystanslab.report.draws import Store, has_few_effects
 from pystanslab.report.files import netcdf
 from pystanslab.report.files.conclusions import (
     Error,
@@ -28,7 +27,7 @@ from pystanslab.report.files.damage import Arrays, as_damage, require, require_t
 from pystanslab.report.files.design import restore_design, store_design
 from pystanslab.report.files.priors import require_sound_priors
 from pystanslab.report.files.rows import RowsRecord, for_other_readers, restore_rows, store_rows
-from pystanslab.report.files.spec import restore_spec, store_priors
+from pystanslab.report.files.spec import from_version_1, restore_spec, store_priors
 from pystanslab.report.zero_text import describe
 from pystanslab.spec.resolve import Spec
 
@@ -112,12 +111,14 @@ def read_result(path: str | os.PathLike[str]) -> tuple[Conclusions, Store]:
         require_type(record, _Record, "record")
         require_type(tree.attrs, _Attributes, "attributes")
         arrays = _as_arrays(tree["design"])
-        rows = pd.RangeIndex(len(arrays["response"]))  # all that version 1 has
-        if tree.attrs["format_version"] > 1:
+        rows, priors = pd.RangeIndex(len(arrays["response"])), record["priors"]
+        if tree.attrs["format_version"] == 1:
+            priors = from_version_1(priors)
+        else:
             require(record["contents"] == _contents(tree), "its set of groups and arrays")
             require_type(record["rows"], RowsRecord, "rows")
             rows = restore_rows(record["rows"], arrays, len(rows))
-        spec = restore_spec(restore_design(record["design"], arrays, rows), record["priors"])
+        spec = restore_spec(restore_design(record["design"], arrays, rows), priors)
         require_sound_priors(spec)
         found = restore_conclusions(spec, record["conclusions"])
         describe(found)  # it computes with every prior and figure
@@ -175,7 +176,6 @@ class SavedDraws(Store):
     found: Conclusions
     content: "DataTree"
     record: dict[str, Any]
-    _repeats: list[FreshDraws] = field(default_factory=list)
 
     def runs(self, progress: Progress) -> list[Run]:
         arrays, runs, first = _as_arrays(self.content["runs"]), [], 0
@@ -206,9 +206,6 @@ class SavedDraws(Store):
 
         if present is not None and present not in self.hypotheses():
             raise too_few_draws(present)
-        if group_effects and not self.record["has_group_effects"]:
-            repeat = self._repeat(progress)
-            return repeat.tree(present, progress, group_effects=True, most_draws=most_draws)
         prefix = "" if present is None else f"h{self.hypotheses().index(present)}_"
         names = {x: prefix + x for x in _DRAW_GROUPS if prefix + x in self.content.children}
         groups = {x: self.content[name].to_dataset() for x, name in names.items()}
@@ -216,6 +213,11 @@ class SavedDraws(Store):
             effects = {effect_name(each) for each in self.found.spec.design.components}
             levels = {groups["posterior"][x].dims[-1] for x in effects if x in groups["posterior"]}
             groups["posterior"] = groups["posterior"].drop_dims(levels)
+        elif not self.record["has_group_effects"]:
+            size = groups["posterior"].sizes["chain"] * groups["posterior"].sizes["draw"]
+            kept = slice(None, None, thinning(size, most_draws or size))
+            groups = {name: each.isel(draw=kept) for name, each in groups.items()}
+            groups["posterior"] = with_effects(groups["posterior"], self.found, progress)
         groups["observed_data"] = observed_data(self.found.spec.design)
         tree = DataTree.from_dict(groups).copy(deep=True)
         tree.attrs.update(
@@ -225,14 +227,6 @@ class SavedDraws(Store):
             place = self.hypotheses().index(present)
             tree.attrs["reliable"] = self.record["their_draws_are_reliable"][place]
         return tree
-
-    def _repeat(self, progress: Progress) -> FreshDraws:
-        """The test run again from its seed."""
-        if not self._repeats:
-            settings = replace(self.found.settings, engine="auto")
-            findings = run_test(self.found.spec, self.found.method, settings, progress)
-            self._repeats.append(FreshDraws(findings))
-        return self._repeats[0]
 
     def hypotheses(self) -> list[tuple[str, ...]]:
         return [tuple(each) for each in self.record["hypotheses_with_draws"]]

@@ -54,6 +54,12 @@ def store_priors(spec: Spec) -> dict[str, Any]:
     }
 
 
+def from_version_1(record: dict[str, Any]) -> dict[str, Any]:
+    """Its priors had no origins and no shifts."""
+    scales = {name: own | {"shift": 0.0} for name, own in record["scales"].items()}
+    return record | {"scales": scales, "origins": {}}
+
+
 def restore_spec(design: Design, record: dict[str, Any]) -> Spec:
     def dist(own: dict[str, Any]) -> Any:
         return _DISTRIBUTIONS[own["distribution"]](**own["arguments"])
@@ -75,7 +81,7 @@ def restore_spec(design: Design, record: dict[str, Any]) -> Spec:
         {dpar: coefficients(dpar, own) for dpar, own in record["coefficients"].items()},
         {
             name: ScalePrior(
-                dist(own), own["prob_zero"], own["power"], own["relative"], own.get("shift", 0.0)
+                dist(own), own["prob_zero"], own["power"], own["relative"], own["shift"]
             )
             for name, own in record["scales"].items()
         },
@@ -87,5 +93,5 @@ def restore_spec(design: Design, record: dict[str, Any]) -> Spec:
             )
             for name, own in record["tested"].items()
         },
-        record.get("origins", {}),  # format 1 has no origins and no shifts
+        record["origins"],
     )

@@ -25,9 +25,9 @@ data {
   int<lower=1> K_sigma;  // coefficients of sigma
   vector[K_sigma] centre_sigma;  // a rough estimate
   matrix[K_sigma, K_sigma] basis_sigma;  // triangular, in some order
-  int<lower=1> K_nu;  // coefficients of nu
-  vector[K_nu] centre_nu;  // a rough estimate
-  matrix[K_nu, K_nu] basis_nu;  // triangular, in some order
+  real<lower=0> nu_unit;  // keeps w_nu near 0
+  real nu_prior_mu;  // of its LogNormal prior
+  real nu_prior_sigma;  // of its LogNormal prior
   int<lower=1> K_default_mu;  // coefficients with the default prior
   matrix[K_default_mu, K_mu] default_mu_root;  // root of its precision
   vector[K_default_mu] default_mu_shift;  // centres it
@@ -36,10 +36,6 @@ data {
   matrix[K_default_sigma, K_sigma] default_sigma_root;  // root of its precision
   vector[K_default_sigma] default_sigma_shift;  // centres it
   real default_sigma_log_det;  // normalises it in b_sigma
-  int<lower=1> K_default_nu;  // coefficients with the default prior
-  matrix[K_default_nu, K_nu] default_nu_root;  // root of its precision
-  vector[K_default_nu] default_nu_shift;  // centres it
-  real default_nu_log_det;  // normalises it in b_nu
   int<lower=1> N;  // rows
   vector[N] base_mu;  // offset + X * centre_mu
   matrix[N, K_mu] W_mu;  // X * basis_mu
@@ -48,14 +44,15 @@ data {
 parameters {
   vector[K_mu] z_mu;  // centred, scaled coefficients
   vector[K_sigma] z_sigma;  // centred, scaled coefficients
-  vector[K_nu] z_nu;  // centred, scaled coefficients
+  real w_nu;  // nu on a log scale
 }
 transformed parameters {
   vector[K_mu] b_mu = centre_mu + basis_mu * z_mu;  // coefficients
   vector[K_sigma] b_sigma = centre_sigma + basis_sigma * z_sigma;  // coefficients
-  vector[K_nu] b_nu = centre_nu + basis_nu * z_nu;  // coefficients
   real sigma = exp(b_sigma[1]);
-  real nu = exp(fmin(fmax(b_nu[1], -300), 300));
+  real log_x_nu = log(nu_unit) + w_nu;
+  real x_nu = exp(log_x_nu);  // nu - 2, which the prior describes
+  real nu = 2 + x_nu;
 }
 model {
   // Priors, with every constant kept
@@ -65,9 +62,8 @@ model {
   target += std_normal_lpdf(default_sigma_root * z_sigma + default_sigma_shift)
             + default_sigma_log_det;
   target += sum(log(diagonal(basis_sigma)));  // Jacobian
-  target += std_normal_lpdf(default_nu_root * z_nu + default_nu_shift)
-            + default_nu_log_det;
-  target += sum(log(diagonal(basis_nu)));  // Jacobian
+  target += normal_lpdf(log_x_nu | nu_prior_mu, nu_prior_sigma) - log_x_nu;  // LogNormal
+  target += log_x_nu;  // Jacobian
   // Likelihood
   vector[N] row_sigma = rep_vector(sigma, N);
   vector[N] row_nu = rep_vector(nu, N);

@@ -45,9 +45,9 @@ data {
   int<lower=1> K_sigma;  // coefficients of sigma
   vector[K_sigma] centre_sigma;  // a rough estimate
   matrix[K_sigma, K_sigma] basis_sigma;  // triangular, in some order
-  int<lower=1> K_nu;  // coefficients of nu
-  vector[K_nu] centre_nu;  // a rough estimate
-  matrix[K_nu, K_nu] basis_nu;  // triangular, in some order
+  real<lower=0> nu_unit;  // keeps w_nu near 0
+  real nu_prior_mu;  // of its LogNormal prior
+  real nu_prior_sigma;  // of its LogNormal prior
   real<lower=0> tau_unit;  // keeps w_tau near 0
   real tau_prior_df;  // of its HalfStudentT prior
   real tau_prior_scale;  // of its HalfStudentT prior
@@ -59,10 +59,6 @@ data {
   matrix[K_default_sigma, K_sigma] default_sigma_root;  // root of its precision
   vector[K_default_sigma] default_sigma_shift;  // centres it
   real default_sigma_log_det;  // normalises it in b_sigma
-  int<lower=1> K_default_nu;  // coefficients with the default prior
-  matrix[K_default_nu, K_nu] default_nu_root;  // root of its precision
-  vector[K_default_nu] default_nu_shift;  // centres it
-  real default_nu_log_det;  // normalises it in b_nu
   int<lower=1> N;  // rows
   vector[N] base_mu;  // offset + X * centre_mu
   matrix[N, K_mu] W_mu;  // X * basis_mu
@@ -74,6 +70,7 @@ data {
   array[by_group_size[1]] int by_group_column;  // of each
   array[by_group_size[2], 2] int by_group_runs;  // rectangles of rows
   array[by_group_size[3]] int by_group_place;  // of each row
+  vector[G] stagger;  // moves each group's grid a little
   vector[N] column;  // 1 for an intercept
   int<lower=1> Q;  // grid points
   vector[Q] node;  // in SDs of the effects
@@ -82,15 +79,16 @@ data {
 parameters {
   vector[K_mu] z_mu;  // centred, scaled coefficients
   vector[K_sigma] z_sigma;  // centred, scaled coefficients
-  vector[K_nu] z_nu;  // centred, scaled coefficients
+  real w_nu;  // nu on a log scale
   real w_tau;  // tau on a log scale
 }
 transformed parameters {
   vector[K_mu] b_mu = centre_mu + basis_mu * z_mu;  // coefficients
   vector[K_sigma] b_sigma = centre_sigma + basis_sigma * z_sigma;  // coefficients
-  vector[K_nu] b_nu = centre_nu + basis_nu * z_nu;  // coefficients
   real sigma = exp(b_sigma[1]);
-  real nu = exp(fmin(fmax(b_nu[1], -300), 300));
+  real log_x_nu = log(nu_unit) + w_nu;
+  real x_nu = exp(log_x_nu);  // nu - 2, which the prior describes
+  real nu = 2 + x_nu;
   real log_x_tau = log(tau_unit) + w_tau;
   real x_tau = exp(log_x_tau);  // tau, which the prior describes
   real tau = x_tau;
@@ -103,9 +101,8 @@ model {
   target += std_normal_lpdf(default_sigma_root * z_sigma + default_sigma_shift)
             + default_sigma_log_det;
   target += sum(log(diagonal(basis_sigma)));  // Jacobian
-  target += std_normal_lpdf(default_nu_root * z_nu + default_nu_shift)
-            + default_nu_log_det;
-  target += sum(log(diagonal(basis_nu)));  // Jacobian
+  target += normal_lpdf(log_x_nu | nu_prior_mu, nu_prior_sigma) - log_x_nu;  // LogNormal
+  target += log_x_nu;  // Jacobian
   target += student_t_lpdf(x_tau | tau_prior_df, 0, tau_prior_scale) + log(2);  // HalfStudentT
   target += log_x_tau;  // Jacobian
   // Likelihood, with each group's effect integrated out on an even grid
@@ -114,8 +111,8 @@ model {
   vector[N] eta = base_mu + W_mu * z_mu;
   matrix[G, Q] term;
   for (q in 1 : Q) {
-    term[ : , q] = -0.5 * square(node[q])
-      + times(by_group_value, by_group_column, by_group_runs, by_group_place, row_log_lik(eta + tau * node[q] * column, y, row_sigma, row_nu));
+    term[ : , q] = -0.5 * square(node[q] + stagger)
+      + times(by_group_value, by_group_column, by_group_runs, by_group_place, row_log_lik(eta + tau * (node[q] + stagger[group]) .* column, y, row_sigma, row_nu));
   }
   for (g in 1 : G) {
     target += log_sum_exp(term[g]);
