@@ -98,7 +98,7 @@ def test_a_column_named_intercept_does_not_replace_the_intercept():
         ("y ~ logg(x)", "logg.*log1p"),
         ("y ~ x %in% f", "write a:b"),
         ("y ~ I(x > 0 & k > 1)", "each comparison in brackets"),
-        ("y ~ I((x > 0) + (k > 1))", "make them numbers"),
+        ("y ~ I(x - x[1])", "R counts rows from 1"),
         ("y ~ x + (f - 1)", "outside any brackets"),
         ("y ~ x + y", "also among the predictors"),
         ("cbind(k, k) ~ x", "family='binomial'"),

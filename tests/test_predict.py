@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -78,8 +80,89 @@ def test_a_group_respelt_by_a_round_trip_is_not_taken_for_a_new_one():
         fit.predict({"g": [3]})
 
 
-@pytest.mark.parametrize("term", ["I(x - mean(x))", "I(x / max(x))", "offset(scale(x))"])
-def test_terms_that_would_use_the_new_rows_statistics_are_refused(term):
-    data = simulate(1)
+def curved():
+    """The first and last rows are on the low side of every summary, as a row alone would be."""
+    rng, x = np.random.default_rng(3), np.r_[0.6, np.linspace(0.5, 4, 70), 0.7]
+    g = np.arange(len(x)) % 6
+    y = np.sin(2 * x) + (1 + 2 * (x > 2)) * rng.normal(size=6)[g] + 0.3 * rng.normal(size=len(x))
+    return pd.DataFrame({"y": y, "x": x, "z": rng.random(len(x)), "g": g, "f": list("uvw") * 24})
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "y ~ I(x > mean(x))",
+        "y ~ I(x / max(x)) + I(z - z.min())",
+        "y ~ I(x / len(x)) + I(z / sum(z))",
+        "y ~ ifelse(x > np.median(x), 1, 0)",
+        "y ~ ifelse(x > x.quantile(0.7), 'high', 'low')",
+        "y ~ factor(x > mean(x)) * z",
+        "y ~ factor(np.digitize(x, np.quantile(x, [0.3, 0.6])))",
+        "y ~ scale(x > mean(x))",
+        "y ~ I(scale(x) + scale(x)^2)",
+        "y ~ poly(x - mean(x[f == 'u']), 2, raw=TRUE)",
+        "y ~ bs(x, knots=np.quantile(x, [0.6, 0.3]))",
+        "y ~ bs(scale(x), df=4) + cr(z, df=3, constraints='center')",
+        "y ~ np.minimum(x, np.percentile(x, 80)) + z.clip(upper=z.mean())",
+        "y ~ np.select([x < mean(x), z > 0.5], [x, 2], 0)",
+        "y ~ np.searchsorted(np.sort(x), x) + f.isin(['u'])",
+        "y ~ offset(scale(x)) + offset(mean(z))",
+        "y ~ x + (0 + I(x > mean(x)) | g)",
+        ["y ~ x", "sigma ~ I(x > mean(x))"],
+    ],
+)
+def test_a_summary_is_that_of_the_fitted_rows(formula):
+    data = curved()
+    fit = pickle.loads(pickle.dumps(psl.Model(formula, data).fit()))
+    for rows in (data[data.x > 2.5][::-1], data[60:61], data[::-1]):
+        for dpar in ("mu", "sigma"):
+            np.testing.assert_allclose(
+                fit.predict(rows, dpar=dpar), fit.predict(dpar=dpar)[rows.index]
+            )
+
+
+def test_unseen_values_are_compared_with_the_fitted_mean():
+    data = curved()
+    fit, middle = psl.Model("y ~ I(x > mean(x))", data).fit(), data.x.mean()
+    expected = data.y.groupby(data.x > middle).mean().to_numpy()[[0, 1, 1]]
+    np.testing.assert_allclose(fit.predict({"x": [middle - 0.01, middle + 0.01, 1e3]}), expected)
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        "x.rank()",
+        "np.cumsum(z)",
+        "np.roll(x, 1)",
+        "np.sort(z)",
+        "x.cummax()",
+        "np.maximum.accumulate(x)",
+        "x.shift(1, fill_value=0)",
+        "I(x.groupby(f).transform('mean'))",
+        "I(z[::-1].to_numpy())",
+        "I(x * np.arange(72))",
+        "I(x * np.linspace(0, 1, len(x)))",
+        "I(x - np.convolve(x, [0.5, 0.5], 'same'))",
+        "scale(np.argsort(z))",
+        "factor(x.rank() > 30)",
+        "offset(np.cumsum(z))",
+        "(0 + x.rank() | g)",
+        # On the fitted rows, in any order, this is x itself.
+        "I(x + (x.rank() > 72))",
+    ],
+)
+def test_a_term_that_needs_the_other_rows_is_refused(term):
+    data = curved()
+    fit = psl.Model(f"y ~ {term}", data).fit()
+    assert len(fit.predict()) == len(data)
     with pytest.raises(psl.UnsupportedError, match="whole column"):
-        psl.Model(f"y ~ {term}", data).fit().predict(data[:5])
+        fit.predict(data)
+
+
+@pytest.mark.parametrize(
+    "term", ["factor(floor(x))", "ifelse(x > 9, 'c', ifelse(x > 2, 'b', 'a'))"]
+)
+def test_a_computed_level_that_was_never_fitted_is_named(term):
+    fit = psl.Model(f"y ~ {term}", curved()).fit()
+    with pytest.raises(psl.DataError, match=r"(10.0|'c') is not among its levels"):
+        fit.predict({"x": [1, 10]})

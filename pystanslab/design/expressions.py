@@ -1,6 +1,5 @@
-"""Evaluating the code in a formula, with R's names for common functions."""
+"""Evaluating the code in a formula, with errors under the user's own names."""
 
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -10,38 +9,11 @@ import pandas as pd
 
 from pystanslab.arrays import Floats
 from pystanslab.design.frame import Frame
-from pystanslab.errors import DataError, FormulaError, PystanslabError
+from pystanslab.design.functions import functions
+from pystanslab.design.recipes import learn
+from pystanslab.errors import DataError, FormulaError
 from pystanslab.formula.parse import Expression
 from pystanslab.formula.variables import Variables
-
-
-def _log(x: Floats, base: float = math.e) -> Floats:
-    return np.log(x) / np.log(base)
-
-
-_FUNCTIONS = {
-    "log": _log,
-    "log1p": np.log1p,
-    "sqrt": np.sqrt,
-    "sin": np.sin,
-    "cos": np.cos,
-    "asin": np.arcsin,
-    "floor": np.floor,
-    "mean": np.mean,
-    "ifelse": np.where,
-    "c": lambda *values: list(values),
-    "pi": np.pi,
-    "T": True,
-    "F": False,
-    "TRUE": True,
-    "FALSE": False,
-}
-
-
-def functions() -> dict[str, Any]:
-    from formulaic.transforms import TRANSFORMS  # slow to import
-
-    return TRANSFORMS | {"factor": TRANSFORMS["C"]} | _FUNCTIONS
 
 
 @contextmanager
@@ -50,11 +22,11 @@ def evaluating(text: str, variables: Variables) -> Iterator[None]:
     try:
         with np.errstate(all="ignore"):  # non-finite values get a better message afterwards
             yield
-    except PystanslabError:
-        raise
+    except DataError as error:
+        raise DataError(f"In {text!r}, {error}") from None
     except Exception as error:
         cause = variables.restore(str(error).partition("\n")[0])
-        if "is not defined" in cause or isinstance(error, SyntaxError):
+        if isinstance(error, NameError | SyntaxError):
             known = sorted(name for name, f in functions().items() if callable(f))
             cause += f" Code in a formula is Python, with NumPy as np and: {', '.join(known)}."
         raise FormulaError(f"Cannot evaluate {text!r}: {cause}") from error
@@ -62,9 +34,11 @@ def evaluating(text: str, variables: Variables) -> Iterator[None]:
 
 def evaluate(expression: Expression, frame: Frame, variables: Variables) -> pd.Series:
     with evaluating(expression.text, variables):
-        names = functions() | dict(frame.values.items())
-        value = eval(expression.code, names)
-        return pd.Series(getattr(value, "__wrapped__", value), index=frame.values.index)
+        return as_column(learn(expression.code, frame.values)[0], frame)
+
+
+def as_column(value: Any, frame: Frame) -> pd.Series:
+    return pd.Series(getattr(value, "__wrapped__", value), index=frame.values.index)
 
 
 def as_numbers(values: pd.Series, text: str, frame: Frame) -> Floats:

@@ -1,25 +1,19 @@
 """The design matrix and offset of one distributional parameter, or of one random term."""
 
-import functools
 import math
-import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from pystanslab.arrays import Floats, qr_factor, residuals
-from pystanslab.design.expressions import (
-    as_numbers,
-    evaluate,
-    evaluating,
-    functions,
-    require_finite,
-)
+from pystanslab.design.expressions import as_column, as_numbers, evaluating, require_finite
 from pystanslab.design.frame import Frame
-from pystanslab.errors import DataError, listing
-from pystanslab.formula.parse import Expression, LinearFormula
+from pystanslab.design.recipes import Recipe, Unrepeatable, learn, repeat, with_fixed_levels
+from pystanslab.errors import DataError, UnsupportedError, listing
+from pystanslab.formula.parse import LinearFormula
 from pystanslab.formula.variables import Variables
 
 if TYPE_CHECKING:
@@ -31,12 +25,20 @@ _RANK_TOLERANCE = 1e-10
 
 
 @dataclass(frozen=True)
+class Encoding:
+    """Builds the same columns from new data."""
+
+    layout: "formulaic.ModelSpec"
+    recipes: dict[str, Recipe]  # by the code of each computed factor and offset
+
+
+@dataclass(frozen=True)
 class Fixed:
     matrix: Floats
     offset: Floats
     names: tuple[str, ...]
     terms: dict[str, tuple[int, ...]]  # the columns of each term
-    encoding: "formulaic.ModelSpec | None"  # builds the same columns from new data; never saved
+    encoding: Encoding | None  # never saved
 
     @property
     def is_constant(self) -> bool:
@@ -54,8 +56,20 @@ def build_columns(part: LinearFormula, frame: Frame, variables: Variables, limit
 
     with evaluating(part.text, variables):
         terms = formulaic.Formula(part.fixed)
-    _require_modest_size(terms, frame, variables, part.text, limit)
-    fixed = encode(terms, part, frame, variables)
+    learnt = {}
+    factors = [factor for term in terms for factor in term.factors]
+    for factor in (each for each in factors if each.eval_method.value == "python"):
+        if factor.expr not in learnt:
+            with evaluating(variables.restore(factor.expr), variables):
+                learnt[factor.expr] = with_fixed_levels(learn(factor.expr, frame.values))
+        factor.eval_method = "lookup"  # formulaic gets the values, and runs no code
+    for offset in part.offsets:
+        with evaluating(offset.text, variables):
+            learnt[_offset_key(offset.code)] = learn(offset.code, frame.values)
+    values = {code: value for code, (value, _) in learnt.items()}
+    _require_modest_size(terms, dict(frame.values.items()) | values, part.text, limit)
+    recipes = {code: recipe for code, (_, recipe) in learnt.items()}
+    fixed = _assemble(terms, recipes, values, part, frame, variables)
     if empty := [term for term, columns in fixed.terms.items() if not columns]:
         raise DataError(f"{listing(empty)} has only one level, so it cannot be a predictor.")
     if repeated := {name for name in fixed.names if fixed.names.count(name) > 1}:
@@ -64,53 +78,69 @@ def build_columns(part: LinearFormula, frame: Frame, variables: Variables, limit
     return fixed
 
 
-def encode(
+def rebuild_columns(
+    fitted: Fixed, part: LinearFormula, frame: Frame, variables: Variables
+) -> Fixed:
+    """The same columns for other rows."""
+    assert fitted.encoding is not None
+    recipes, values = fitted.encoding.recipes, {}
+    for code, recipe in recipes.items():
+        if isinstance(recipe, Unrepeatable):
+            raise UnsupportedError(
+                f"Cannot predict for new rows: in {part.text!r}, a row's value of "
+                f"{variables.restore(recipe.code)!r} may depend on the whole column, as a rank "
+                "does. Compute it as a column of the data."
+            )
+        with evaluating(variables.restore(code), variables):
+            values[code] = repeat(recipe, frame.values)
+    return _assemble(fitted.encoding.layout, recipes, values, part, frame, variables)
+
+
+def _offset_key(code: str) -> str:
+    return f"offset({code})"
+
+
+def _assemble(
     terms: "formulaic.Formula | formulaic.ModelSpec",
+    recipes: dict[str, Recipe],
+    values: Mapping[str, Any],
     part: LinearFormula,
     frame: Frame,
     variables: Variables,
 ) -> Fixed:
     import formulaic
-    from formulaic.errors import DataMismatchWarning
 
-    with evaluating(part.text, variables), warnings.catch_warnings():
-        # formulaic would code an unknown level as the reference level.
-        warnings.simplefilter("error", DataMismatchWarning)
+    with evaluating(part.text, variables):
         built = formulaic.model_matrix(
-            terms, frame.values, context=functions(), na_action="ignore", output="numpy"
+            terms, frame.values, context=values, na_action="ignore", output="numpy"
         )
         matrix = np.ascontiguousarray(built, dtype=float).reshape(len(frame.rows), built.shape[1])
-    encoding = built.model_spec
-    names = tuple(variables.restore(name) for name in encoding.column_names)
+    layout = built.model_spec
+    names = tuple(variables.restore(name) for name in layout.column_names)
     for name, column in zip(names, matrix.T, strict=True):
         require_finite(column, name, frame)
     offset = np.zeros(len(matrix))
     for term in part.offsets:
-        offset += as_numbers(evaluate(term, frame, variables), f"offset({term.text})", frame)
+        with evaluating(term.text, variables):
+            own = as_column(values[_offset_key(term.code)], frame)
+        offset += as_numbers(own, f"offset({term.text})", frame)
     columns = {
         INTERCEPT if term == "1" else variables.restore(str(term)): tuple(indices)
-        for term, indices in encoding.term_indices.items()
+        for term, indices in layout.term_indices.items()
     }
-    return Fixed(matrix, offset, names, columns, encoding)
+    return Fixed(matrix, offset, names, columns, Encoding(layout, recipes))
 
 
 def _require_modest_size(
-    terms: "formulaic.Formula", frame: Frame, variables: Variables, text: str, limit: int
+    terms: "formulaic.Formula", values: Mapping[str, Any], text: str, limit: int
 ) -> None:
     """Refuse before the matrix is allocated, from a lower bound on its width."""
-    contrasts = {
-        alias: max(len(column.cat.categories) - 1, 1)
-        for alias, column in frame.values.items()
-        if isinstance(column.dtype, pd.CategoricalDtype)
+    widths = {
+        code: max(len(value.dtype.categories) - 1, 1)
+        for code, value in values.items()
+        if isinstance(getattr(value, "dtype", None), pd.CategoricalDtype)
     }
-
-    @functools.cache
-    def width(factor: str) -> int:
-        if factor.startswith(("C(", "factor(")):
-            return max(evaluate(Expression(text, factor), frame, variables).nunique() - 1, 1)
-        return contrasts.get(factor, 1)
-
-    size = sum(math.prod(width(factor.expr) for factor in term.factors) for term in terms)
+    size = sum(math.prod(widths.get(factor.expr, 1) for factor in term.factors) for term in terms)
     if size > limit:
         raise DataError(
             f"{text!r} needs {size:,} coefficients or more, past the limit of {limit}. "

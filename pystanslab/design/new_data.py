@@ -7,39 +7,17 @@ import pandas as pd
 
 from pystanslab.arrays import Ints
 from pystanslab.design.build import Design
-from pystanslab.design.fixed import Fixed, encode
+from pystanslab.design.fixed import Fixed, rebuild_columns
 from pystanslab.design.frame import Frame, as_table, select
 from pystanslab.design.groupings import Grouping, find_groups
 from pystanslab.design.labels import appearance, label_text
-from pystanslab.errors import DataError, UnsupportedError, listing, suggestion
+from pystanslab.errors import DataError, listing, suggestion
 from pystanslab.formula.parse import LinearFormula
 from pystanslab.formula.variables import find_column
 
 
 def encode_new(design: Design, part: LinearFormula, fitted: Fixed, frame: Frame) -> Fixed:
-    _require_row_by_row(design, part, fitted)
-    return encode(fitted.encoding, part, frame, design.formula.variables)
-
-
-def _require_row_by_row(design: Design, part: LinearFormula, fitted: Fixed) -> None:
-    """scale() and poly() remember the fitted data, but x - mean(x) would use the new rows' mean."""
-    frame, variables = design.frame, design.formula.variables
-    columns = np.column_stack([fitted.matrix, fitted.offset])
-    rounding = 1e-9 * np.abs(columns).max(axis=0)
-    for row in (0, len(frame.rows) - 1):
-        values = frame.values.iloc[[row]].reset_index(drop=True)
-        single = replace(frame, values=values, rows=frame.rows[[row]])
-        try:
-            alone = encode(fitted.encoding, part, single, variables)
-        except DataError:
-            found = np.full(len(fitted.names) + 1, np.nan)
-        else:
-            found = np.append(alone.matrix, alone.offset)
-        if not np.allclose(found, columns[row], rtol=0, atol=rounding):
-            raise UnsupportedError(
-                f"Cannot predict for new rows: a term of {part.text!r} "
-                "depends on a whole column, as a mean does. Compute it as a column of the data."
-            )
+    return rebuild_columns(fitted, part, frame, design.formula.variables)
 
 
 def new_frame(design: Design, data: object, dpar: str, *, with_groups: bool) -> Frame:

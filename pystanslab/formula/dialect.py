@@ -1,13 +1,18 @@
 """R code that Python or formulaic would accept, but with another meaning."""
 
-from pystanslab.formula.tokens import Token, Tokens
+from pystanslab.formula.tokens import Tokens
 
 _COMPARISONS = ("<", ">", "<=", ">=", "==", "!=")
 
 
 def refuse_what_python_reads_differently(tokens: Tokens) -> None:
     for index, token in enumerate(tokens):
-        if not token.is_operator("%in%", "&", "|", "+", "-"):
+        if _is_position(tokens[index : index + 4]):
+            raise token.error(
+                "R counts rows from 1 and Python from 0. Write the value itself, or compute the "
+                "term as a column of the data."
+            )
+        if not token.is_operator("%in%", "&", "|"):
             continue
         before, after = tokens[:index][::-1], tokens[index + 1 :]
         if token.is_operator("%in%"):
@@ -16,10 +21,6 @@ def refuse_what_python_reads_differently(tokens: Tokens) -> None:
             _compares(side, token.depth) for side in (before, after)
         ):
             raise token.error("Put each comparison in brackets, as in I((x > 3) & (z > 0)).")
-        if token.is_operator("+", "-") and all(_is_comparison(s, token) for s in (before, after)):
-            raise token.error(
-                "To add comparisons, make them numbers: I(1 * (x > 3) + 1 * (z > 0))."
-            )
 
 
 def _compares(side: Tokens, depth: int) -> bool:
@@ -32,13 +33,9 @@ def _compares(side: Tokens, depth: int) -> bool:
     return False
 
 
-def _is_comparison(side: Tokens, operator: Token) -> bool:
-    """Whether the operand on this side is a comparison in brackets, and nothing more."""
-    if (
-        not side
-        or side[0].kind not in ("open", "close")
-        or not _compares(side[1:], operator.depth + 1)
-    ):
+def _is_position(tokens: Tokens) -> bool:
+    """Whether they begin as x[1] does. R has no x[0], so that is in no doubt."""
+    if len(tokens) < 4 or tokens[0].kind not in ("name", "quoted") or tokens[1].text != "[":
         return False
-    rest = [token for token in side if token.depth <= operator.depth][2:]
-    return not (rest and rest[0].is_operator("*", "/"))
+    is_number = tokens[2].kind == "number" and float(tokens[2].text) != 0
+    return is_number and tokens[3].text == "]" and not tokens[0].text.startswith("np.")
