@@ -166,3 +166,70 @@ def test_a_computed_level_that_was_never_fitted_is_named(term):
     fit = psl.Model(f"y ~ {term}", curved()).fit()
     with pytest.raises(psl.DataError, match=r"(10.0|'c') is not among its levels"):
         fit.predict({"x": [1, 10]})
+
+
+DAYS = pd.date_range("2021-03-01", periods=2)
+
+
+def two_groups(labels):
+    y = np.array([0.1, -0.2, 0.3, 0, 5.2, 4.9, 5.1, 4.7])
+    return pd.DataFrame({"y": y, "g": pd.Series(labels).repeat(4).array, "b": list("pq") * 4})
+
+
+@pytest.mark.parametrize("group", ["g", "g:b"])
+@pytest.mark.parametrize(
+    ("fitted", "new"),
+    [
+        (["north", "south"], "North"),
+        (["plot 1", "plot 2"], "plot1"),
+        (["plot1", "plot2"], "Plot\u00a01"),
+        ([False, True], 1),
+        ([False, True], 0.0),
+        ([False, True], "TRUE"),
+        ([0, 1], True),
+        ([1000, 2000], "1e3"),
+        ([1000, 2000], "1 000"),
+        ([3, 4], "+3"),
+        ([0.5, 1e-5], ".5"),
+        ([0.5, 1e-5], "0.00001"),
+        ([0.1, 0.2], np.float32(0.1)),
+        (np.float32([0.1, 0.2]), 0.2),
+        (DAYS, "2021-03-01T00:00:00"),
+        (DAYS, "2021/3/1"),
+        (DAYS, 20210301),
+        (DAYS, DAYS.tz_localize("UTC")[0]),
+        (DAYS.tz_localize("UTC"), pd.Timestamp("2021-03-01 01:00+01:00")),
+        (["2021-03-01 00:00:00", "2021-03-02 00:00:00"], DAYS[0].date()),
+    ],
+)
+def test_a_known_group_in_another_form_is_not_new(fitted, new, group):
+    fit = psl.Model(f"y ~ (1 | {group})", two_groups(fitted)).fit()
+    for b in ("p", "unseen"):
+        with pytest.raises(psl.DataError, match=r"column 'g'.*looks like the fitted group"):
+            fit.predict({"g": np.array([new]), "b": [b]})
+
+
+@pytest.mark.parametrize(
+    ("fitted", "same", "other"),
+    [
+        ([3, 4], 3.0, 30),
+        (["a", "b"], b"a", "ab"),
+        ([0.1, 0.2], "0.1", 0.1000001),
+        (DAYS, "2021-03-01", "2021-03-01 00:00:01"),
+        (DAYS, DAYS[0].date(), "2021-13-45"),
+    ],
+)
+def test_the_same_label_matches_and_a_different_one_is_new(fitted, same, other):
+    data = two_groups(fitted)
+    fit = psl.Model("y ~ (1 | g)", data).fit()
+    assert fit.predict({"g": [same]})[0] == pytest.approx(fit.predict()[0])
+    assert fit.predict({"g": [other]})[0] == pytest.approx(data.y.mean())
+
+
+@pytest.mark.parametrize("new", ["Calf 3", "calf3"])
+def test_a_relative_in_another_form_is_not_new(new):
+    labels = ["calf 1", "calf 2", "calf 3"]
+    cov = {"g": pd.DataFrame(0.5 + 0.5 * np.eye(3), labels, labels)}
+    fit = psl.Model("y ~ (1 | g)", two_groups(labels[:2]), cov=cov).fit()
+    with pytest.raises(psl.DataError, match="'calf 3' of the covariance matrix"):
+        fit.predict({"g": [new]})

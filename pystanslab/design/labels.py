@@ -5,7 +5,8 @@ import numbers
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
+from contextlib import suppress
 from decimal import Decimal
 
 import numpy as np
@@ -21,6 +22,8 @@ _PLAIN_NUMBER = re.compile(r"-?\d+(\.\d*)?")
 _DRESSING = re.compile(
     r"\x1b\[[\d;]*m|[\x00-\x08]|</?[a-zA-Z]+>|^(\*\*|`)(?=.)|(\*\*|`|(?<=\w)\.)$"
 )
+_ANY_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,3})?")
+_DATE = re.compile(r"\d{4}[-/]\d\d?[-/]\d\d?([ T]\d.*)?", re.IGNORECASE)
 _INVISIBLE = re.compile("[\u200b\u2060\ufeff]")
 
 
@@ -42,6 +45,8 @@ def label_text(value: object) -> str:
         return str(value)
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
+    if isinstance(value, bytes):
+        value = value.decode(errors="backslashreplace")
     if isinstance(value, datetime.datetime):
         return str(value).removesuffix(" 00:00:00")
     return unicodedata.normalize("NFC", _INVISIBLE.sub("", str(value)).strip())
@@ -96,6 +101,37 @@ def _natural_order(label: Hashable) -> tuple[bool, object, str]:
 def appearance(label: str) -> Decimal | str:
     """Its `likeness` without any markup."""
     return likeness(_DRESSING.sub("", unicodedata.normalize("NFKC", label)))
+
+
+def _readings(label: str) -> set[Hashable]:
+    """What it may have been, before a change of case, spaces or type."""
+    text = _DRESSING.sub("", unicodedata.normalize("NFKC", label)).strip()
+    word = "".join(text.casefold().split())
+    word = {"true": "1", "false": "0"}.get(word, word)
+    readings: set[Hashable] = {word}
+    if _ANY_NUMBER.fullmatch(word):
+        readings.add(Decimal(word))
+        number = float(word)
+        if abs(number) < 2**24 and float(np.float32(number)) == number:
+            readings.add(Decimal(str(np.float32(number))))  # 0.1 widens to 0.10000000149
+    elif _DATE.fullmatch(text):
+        with suppress(ValueError):
+            time = pd.Timestamp(text.upper())
+            on_the_clock = time.tz_localize(None)
+            readings |= {time, on_the_clock}
+            if on_the_clock == on_the_clock.normalize():
+                readings.add(f"{time.year}{time.month:02}{time.day:02}")
+    return readings
+
+
+def find_lookalike(labels: Iterable[str], known: Collection[str]) -> tuple[str, str] | None:
+    """A label that is not known but may be a known one in another form, and that one."""
+    new = [label for label in labels if label not in known]
+    meanings = {reading: label for label in known for reading in _readings(label)} if new else {}
+    for label in new:
+        if twins := [meanings[each] for each in _readings(label) if each in meanings]:
+            return label, min(twins)
+    return None
 
 
 def _check_spellings(

@@ -10,7 +10,8 @@ from pystanslab.design.build import Design
 from pystanslab.design.fixed import Fixed, rebuild_columns
 from pystanslab.design.frame import Frame, as_table, select
 from pystanslab.design.groupings import Grouping, find_groups
-from pystanslab.design.labels import appearance, label_text
+from pystanslab.design.labels import find_lookalike, label_text
+from pystanslab.design.relatedness import relatives_among
 from pystanslab.errors import DataError, listing, suggestion
 from pystanslab.formula.parse import LinearFormula
 from pystanslab.formula.variables import find_column
@@ -70,13 +71,26 @@ def known_groups(design: Design, grouping: Grouping, frame: Frame) -> tuple[Ints
     places = {level: index for index, level in enumerate(grouping.levels)}
     new = [level for level in found.levels if level not in places]
     labels = replace(found, levels=tuple(new)).labels
-    fitted = {tuple(map(appearance, level)): level for level in grouping.levels} if new else {}
-    for level in new:
-        if twin := fitted.get(tuple(map(appearance, level))):
-            raise DataError(
-                f"The group {':'.join(level)!r} is new, but looks like the fitted group "
-                f"{':'.join(twin)!r}. Spell it the same way, or give it a distinct label."
-            )
+    in_matrix = relatives_among(grouping, labels)
+    _refuse_lookalikes(grouping, [level for at, level in enumerate(new) if at not in in_matrix])
     places |= {level: grouping.size + index for index, level in enumerate(new)}
     codes = np.array([places[level] for level in found.levels])[found.codes]
     return codes, labels
+
+
+def _refuse_lookalikes(grouping: Grouping, new: list[tuple[str, ...]]) -> None:
+    """Column by column, since a:b may pair a respelt a with a new b."""
+    width = len(grouping.variables)
+    relatives = [] if grouping.relatives is None else grouping.relatives.index
+    related = [label.split(":") if width > 1 else [label] for label in relatives]
+    for at in range(width if new else 0):
+        fitted = {level[at] for level in grouping.levels}
+        known = fitted | {level[at] for level in related if len(level) == width}
+        if pair := find_lookalike((level[at] for level in new), known):
+            label, twin = pair
+            other = f"{twin!r} of the covariance matrix"
+            other = f"the fitted group {twin!r}" if twin in fitted else other
+            raise DataError(
+                f"In column {grouping.variables[at].column!r}, {label!r} is new, but looks like "
+                f"{other}. Give it the same spelling and type, or a distinct label."
+            )

@@ -1,7 +1,7 @@
 """Known covariances between groups, matched to the data by label."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from decimal import Decimal
 
@@ -10,7 +10,7 @@ import pandas as pd
 
 from pystanslab.arrays import Floats
 from pystanslab.design.groupings import Grouping
-from pystanslab.design.labels import appearance, label_text, likeness
+from pystanslab.design.labels import label_text, likeness
 from pystanslab.errors import DataError, listing, suggestion
 
 MAX_RELATED = 10_000
@@ -39,15 +39,16 @@ def with_relatedness(grouping: Grouping, table: pd.DataFrame) -> Grouping:
     if len(table) > MAX_RELATED:
         raise DataError(f"{owner} has {len(table):,} rows, past the limit of {MAX_RELATED:,}.")
     rows, columns = (_places(labels, owner) for labels in (table.index, table.columns))
-    if unmatched := [label for label in rows if _find(label, columns) is None]:
+    order = _find(rows, columns)
+    if unmatched := [label for label, at in zip(rows, order, strict=True) if at is None]:
         raise DataError(f"{owner} has rows with no column of the same label: {listing(unmatched)}.")
-    used = [_find(label, rows) for label in grouping.labels]
+    used = _find(grouping.labels, rows)
     if absent := [label for label, at in zip(grouping.labels, used, strict=True) if at is None]:
         near = {likeness(label): label for label in rows}.get(likeness(absent[0]))
         hint = f" Is {absent[0]!r} its {near!r}?" if near else ""
         raise DataError(f"{owner} lacks these groups: {listing(absent)}.{hint}")
     try:
-        matrix = table.to_numpy(dtype=float)[:, [_find(label, columns) for label in rows]]
+        matrix = table.to_numpy(dtype=float)[:, order]
     except (TypeError, ValueError) as error:
         raise DataError(f"{owner} must hold only numbers: {error}.") from None
     _require_covariance(matrix, list(rows), owner)
@@ -62,29 +63,29 @@ def with_relatedness(grouping: Grouping, table: pd.DataFrame) -> Grouping:
 def inherited_effects(grouping: Grouping, labels: list[str], effects: Floats) -> Floats:
     """The expected effects of groups without data: zero, unless the covariance has them."""
     expected = np.zeros(len(labels))
-    if not labels or grouping.relatives is None or grouping.relatedness is None:
-        return expected
-    places = {label: place for place, label in enumerate(grouping.relatives.index)}
-    found = {at: place for at, x in enumerate(labels) if (place := _find(x, places)) is not None}
-    alike = {appearance(label): label for label in places}
-    for at, label in enumerate(labels):
-        if at not in found and (twin := alike.get(appearance(label))):
-            raise DataError(
-                f"The group {label!r} is new, but looks like {twin!r} of the covariance matrix. "
-                "Spell it the same way, or give it a distinct label."
-            )
-    if found:
+    if found := relatives_among(grouping, labels):
+        assert grouping.relatives is not None
+        assert grouping.relatedness is not None
         weights = np.linalg.lstsq(grouping.relatedness, effects, rcond=1e-8)[0]
         expected[list(found)] = grouping.relatives.to_numpy()[list(found.values())] @ weights
     return expected
 
 
-def _find(label: str, places: dict[str, int]) -> int | None:
+def relatives_among(grouping: Grouping, labels: list[str]) -> dict[int, int]:
+    """From the place of each label that the covariance has, to its place among the relatives."""
+    if grouping.relatives is None or not labels:
+        return {}
+    places = {label: place for place, label in enumerate(grouping.relatives.index)}
+    return {at: place for at, place in enumerate(_find(labels, places)) if place is not None}
+
+
+def _find(labels: Iterable[str], places: dict[str, int]) -> list[int | None]:
     """read_csv turns an index of 001 or 1.0 into the number 1, but leaves the columns as text."""
-    if label in places or not isinstance(number := likeness(label), Decimal):
-        return places.get(label)
-    equal = [place for other, place in places.items() if likeness(other) == number]
-    return equal[0] if len(equal) == 1 else None
+    numbers: dict[object, int | None] = {}
+    for label, place in places.items():
+        if isinstance(number := likeness(label), Decimal):
+            numbers[number] = None if number in numbers else place
+    return [places.get(label, numbers.get(likeness(label))) for label in labels]
 
 
 def _places(labels: pd.Index, owner: str) -> dict[str, int]:
