@@ -3,15 +3,30 @@
 import threading
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
+from typing import Any
 
 from tqdm import tqdm
 
 from pystanslab.errors import require_switch
+from pystanslab.resources import refusing_when_memory_ends
+from pystanslab.signals import stopping_on_signals
 from pystanslab.threads import ONE_BLAS_THREAD
 
 QUIET_SECONDS = 2.0
+_LAYOUT = "pystanslab: {desc} [{n_fmt} steps, {elapsed}]"
+
+
+def _undisturbed() -> AbstractContextManager[None]:
+    """An exception from a signal could leave tqdm's lock held, and other threads would hang."""
+    return stopping_on_signals(lambda: None, hold_back=True)
+
+
+class _Bar(tqdm):
+    def refresh(self, *args: Any, **options: Any) -> None:
+        with _undisturbed():
+            super().refresh(*args, **options)
 
 
 @dataclass(frozen=True)
@@ -45,16 +60,20 @@ SILENT = Progress()
 def working(shown: bool) -> Iterator[Progress]:
     """The setting for any long computation."""
     require_switch("progress", shown)
-    layout = "pystanslab: {desc} [{n_fmt} steps, {elapsed}]"
-    with (
-        ONE_BLAS_THREAD,
-        tqdm(
-            bar_format=layout,
-            delay=QUIET_SECONDS,
-            leave=False,
-            miniters=1,
-            mininterval=0.5,
-            disable=not shown,
-        ) as bar,
-    ):
-        yield Progress(bar if shown else None)
+    cancelled, bar = threading.Event(), None
+    with stopping_on_signals(cancelled.set), refusing_when_memory_ends(), ONE_BLAS_THREAD:
+        try:
+            if shown:
+                with _undisturbed():
+                    bar = _Bar(
+                        bar_format=_LAYOUT,
+                        delay=QUIET_SECONDS,
+                        leave=False,
+                        miniters=1,
+                        mininterval=0.5,
+                    )
+            yield Progress(bar, cancelled)
+        finally:
+            if bar is not None:
+                with _undisturbed():
+                    bar.close()

@@ -1,6 +1,7 @@
 """Process-wide settings that several threads may want at once."""
 
 import functools
+import os
 import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
@@ -36,3 +37,12 @@ def _libraries() -> ThreadpoolController:
 
 # Rounding depends on how BLAS splits its sums, and a seed must not depend on the cores.
 ONE_BLAS_THREAD = Shared(lambda: _libraries().limit(limits=1, user_api="blas"))
+
+# pandas and ArviZ swap the warning filters in and out, and two threads doing so leave them changed.
+WARNING_FILTERS = threading.RLock()
+if hasattr(os, "register_at_fork"):  # a child would wait for ever for a thread that it lacks
+    os.register_at_fork(
+        before=WARNING_FILTERS.acquire,
+        after_in_parent=WARNING_FILTERS.release,
+        after_in_child=WARNING_FILTERS.release,
+    )

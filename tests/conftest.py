@@ -14,7 +14,7 @@ from pystanslab.engines import cmdstan
 def cmdstan_only_where_marked(request, monkeypatch, tmp_path):
     if not request.node.get_closest_marker("cmdstan"):
         monkeypatch.setenv("CMDSTAN", str(tmp_path / "absent"))
-    elif not cmdstan.is_installed() and not os.environ.get("CI"):
+    elif not cmdstan.is_usable() and not os.environ.get("CI"):
         pytest.skip("CmdStan is not installed")
 
 

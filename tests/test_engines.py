@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
+import bridgestan
 import numpy as np
 import psutil
 import pytest
@@ -125,7 +126,7 @@ def test_sampled_effects_on_both_engines():
 @pytest.mark.cmdstan
 def test_laplace_fits_agree():
     model = psl.Model("y ~ x + (1 + x | i) + (1 | c)", design_data(1, "poisson"), family="poisson")
-    first, second = model.fit(), model.fit(engine="embedded")
+    first, second = model.fit(engine="cmdstan"), model.fit(engine="embedded")
     assert first.objective == pytest.approx(second.objective, abs=1e-8)
     assert_engines_agree(first._mode.target.program(0))
 
@@ -159,9 +160,10 @@ def test_simultaneous_compiles_share_one_executable(tmp_path, monkeypatch):
 
 @pytest.mark.cmdstan
 def test_a_damaged_executable_is_rebuilt_and_a_bad_cache_is_named(tmp_path, monkeypatch):
-    def build(code, target, home):
-        target.write_bytes(b"whole")
-        target.chmod(0o700)
+    def build(code, source, home):
+        source.write_bytes(b"whole")
+        source.chmod(0o700)
+        return source
 
     monkeypatch.setattr(cmdstan, "_compile", build)
     monkeypatch.setenv("PYSTANSLAB_CACHE", str(tmp_path))
@@ -201,6 +203,58 @@ def test_missing_cmdstan_says_how_to_install_it(call):
 
 def test_auto_needs_no_cmdstan():
     assert kind_of_model("poisson").fit().engine == "embedded"
+
+
+@pytest.fixture
+def install(tmp_path, monkeypatch):
+    """Puts in place a CmdStan that has only a version, and cannot compile."""
+
+    def no_compile(*args, **options):
+        raise AssertionError("a compile began")
+
+    def of_version(version):
+        (tmp_path / "makefile").write_text(f"CMDSTAN_VERSION := {version}\n")
+        monkeypatch.setenv("CMDSTAN", str(tmp_path))
+        monkeypatch.setenv("PYSTANSLAB_CACHE", str(tmp_path / "cache"))
+        monkeypatch.setattr("cmdstanpy.compile_stan_file", no_compile)
+
+    return of_version
+
+
+@pytest.mark.parametrize("version", ["2.37.0", "2.100.1", "3.0.0-rc1"])
+def test_auto_takes_a_supported_cmdstan_for_map_fits_alone(install, version):
+    install(version)
+    assert psl.Model("y ~ x + (1 | g)", simulate(1)).fit().engine == "embedded"
+    with pytest.raises(AssertionError, match="a compile began"):
+        kind_of_model("poisson").fit()
+
+
+@pytest.mark.parametrize(
+    ("version", "cause"),
+    [("2.36.0", "is version 2.36"), ("2.9.0", "is version 2.9"), ("a.b.c", "cannot be read")],
+)
+def test_an_unsupported_cmdstan_is_passed_over_or_refused_before_a_compile(install, version, cause):
+    install(version)
+    model = kind_of_model("poisson")
+    assert model.fit().engine == "embedded"
+    for call in (model.fit, model.sample, model.test_zero):
+        with pytest.raises(psl.EngineError, match=f"2.37 or later.*{cause}"):
+            call(engine="cmdstan")
+
+
+def test_nothing_is_downloaded_on_windows(monkeypatch):
+    attempts, search = [], bridgestan.model.windows_dll_path_setup
+    monkeypatch.setattr("bridgestan.compile.IS_WINDOWS", True)
+    monkeypatch.setattr("bridgestan.compile.WINDOWS_PATH_SET", False)
+    monkeypatch.setattr("bridgestan.compile.get_bridgestan_path", lambda: attempts.append(1) or ".")
+    assert kind_of_model("poisson").test_zero(seed=1, cores=2).reliable
+    assert not attempts
+    # The user's own models keep the search, and the stand-in does see it.
+    assert bridgestan.model.windows_dll_path_setup is search
+    monkeypatch.setenv("PATH", "")
+    with pytest.warns(RuntimeWarning, match="DLL"):
+        search()
+    assert attempts
 
 
 def test_export_writes_each_point_of_a_finite_slab(tmp_path):

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pystanslab.arrays import Floats
-from pystanslab.design.frame import Frame
+from pystanslab.design.frame import Frame, reads_data
 from pystanslab.design.functions import functions
 from pystanslab.design.recipes import learn
 from pystanslab.errors import DataError, FormulaError
@@ -22,6 +22,8 @@ def evaluating(text: str, variables: Variables) -> Iterator[None]:
     try:
         with np.errstate(all="ignore"):  # non-finite values get a better message afterwards
             yield
+    except MemoryError:
+        raise
     except DataError as error:
         raise DataError(f"In {text!r}, {error}") from None
     except Exception as error:
@@ -32,6 +34,7 @@ def evaluating(text: str, variables: Variables) -> Iterator[None]:
         raise FormulaError(f"Cannot evaluate {text!r}: {cause}") from error
 
 
+@reads_data
 def evaluate(expression: Expression, frame: Frame, variables: Variables) -> pd.Series:
     with evaluating(expression.text, variables):
         return as_column(learn(expression.code, frame.values)[0], frame)

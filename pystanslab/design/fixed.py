@@ -10,7 +10,7 @@ import pandas as pd
 
 from pystanslab.arrays import Floats, qr_factor, residuals
 from pystanslab.design.expressions import as_column, as_numbers, evaluating, require_finite
-from pystanslab.design.frame import Frame
+from pystanslab.design.frame import Frame, reads_data
 from pystanslab.design.recipes import Recipe, Unrepeatable, learn, repeat, with_fixed_levels
 from pystanslab.errors import DataError, UnsupportedError, listing
 from pystanslab.formula.parse import LinearFormula
@@ -51,6 +51,7 @@ def build_fixed(part: LinearFormula, frame: Frame, variables: Variables, trials:
     return fixed
 
 
+@reads_data
 def build_columns(part: LinearFormula, frame: Frame, variables: Variables, limit: int) -> Fixed:
     import formulaic  # slow to import
 
@@ -78,6 +79,7 @@ def build_columns(part: LinearFormula, frame: Frame, variables: Variables, limit
     return fixed
 
 
+@reads_data
 def rebuild_columns(
     fitted: Fixed, part: LinearFormula, frame: Frame, variables: Variables
 ) -> Fixed:

@@ -1,8 +1,9 @@
 """The user's table, cut down to the rows and columns that the model uses."""
 
-from collections.abc import Collection, Mapping
+import functools
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -11,9 +12,15 @@ from pystanslab.arrays import Bools
 from pystanslab.design.columns import clean, is_boolean, is_missing, numbers_but_for_spaces
 from pystanslab.errors import DataError, listing
 from pystanslab.formula.variables import Variable
+from pystanslab.resources import refusing_when_memory_ends
+from pystanslab.signals import heeding_signals
+from pystanslab.threads import WARNING_FILTERS
 
 if TYPE_CHECKING:
     import narwhals
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
@@ -27,11 +34,23 @@ class Frame:
         return name_rows(self.rows, chosen)
 
 
+def reads_data(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """Marks work in pandas, whose errors we report as faults in the data or the formula."""
+
+    @functools.wraps(function)
+    def guarded(*args: _Arguments.args, **options: _Arguments.kwargs) -> _Result:
+        with heeding_signals(), refusing_when_memory_ends(), WARNING_FILTERS:
+            return function(*args, **options)
+
+    return guarded
+
+
 def name_rows(rows: pd.Index, chosen: Bools) -> str:
     count = int(chosen.sum())
     return f"{count} row{'s' * (count != 1)} (index {listing(rows[chosen].tolist(), limit=5)})"
 
 
+@reads_data
 def as_table(data: object) -> pd.DataFrame:
     """A pandas frame from a pandas or polars frame, a mapping of columns or a list of records."""
     if not isinstance(data, pd.DataFrame | Mapping | list):
@@ -66,6 +85,7 @@ def _from_other(column: "narwhals.Series[Any]") -> Any:
     )
 
 
+@reads_data
 def select(
     table: pd.DataFrame,
     aliases: Mapping[Variable, str],

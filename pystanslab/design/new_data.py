@@ -8,7 +8,7 @@ import pandas as pd
 from pystanslab.arrays import Ints
 from pystanslab.design.build import Design
 from pystanslab.design.fixed import Fixed, rebuild_columns
-from pystanslab.design.frame import Frame, as_table, select
+from pystanslab.design.frame import Frame, as_table, reads_data, select
 from pystanslab.design.groupings import Grouping, find_groups
 from pystanslab.design.labels import find_lookalike, label_text
 from pystanslab.design.relatedness import relatives_among
@@ -21,6 +21,7 @@ def encode_new(design: Design, part: LinearFormula, fitted: Fixed, frame: Frame)
     return rebuild_columns(fitted, part, frame, design.formula.variables)
 
 
+@reads_data
 def new_frame(design: Design, data: object, dpar: str, *, with_groups: bool) -> Frame:
     """Only the columns that this prediction needs."""
     part, used = design.formula.dpars[dpar], design.formula.variables.used
@@ -65,6 +66,7 @@ def _known_levels(column: pd.Categorical, levels: pd.Index, name: str) -> pd.Cat
     return pd.Categorical.from_codes(codes, levels)
 
 
+@reads_data
 def known_groups(design: Design, grouping: Grouping, frame: Frame) -> tuple[Ints, list[str]]:
     """Each row's place among the fitted groups and then the new ones; and their labels."""
     found = find_groups(grouping.variables, frame, design.formula.variables)

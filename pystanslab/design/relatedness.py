@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pystanslab.arrays import Floats
+from pystanslab.design.frame import reads_data
 from pystanslab.design.groupings import Grouping
 from pystanslab.design.labels import label_text, likeness
 from pystanslab.errors import DataError, listing, suggestion
@@ -29,6 +30,7 @@ def require_known_groups(cov: object, groups: list[str]) -> Mapping[str, pd.Data
     return cov
 
 
+@reads_data
 def with_relatedness(grouping: Grouping, table: pd.DataFrame) -> Grouping:
     owner = f"The covariance matrix of {grouping.name!r}"
     if not isinstance(table, pd.DataFrame) or table.shape[0] != table.shape[1]:

@@ -21,6 +21,6 @@ def optimising_engine(name: str, *, is_map: bool) -> Engine:
     require_choice("engine", name, ENGINES)
     if name != "auto" or not is_map:
         return sampling_engine(name)
-    from pystanslab.engines.cmdstan import is_installed
+    from pystanslab.engines.cmdstan import is_usable
 
-    return sampling_engine("cmdstan" if is_installed() else "embedded")
+    return sampling_engine("cmdstan" if is_usable() else "embedded")

@@ -4,6 +4,8 @@ import functools
 import hashlib
 import os
 import tempfile
+import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -25,51 +27,94 @@ from pystanslab.engines.engine import (
 from pystanslab.errors import EngineError
 from pystanslab.program.fragments import Program
 from pystanslab.progress import SILENT, Progress
+from pystanslab.resources import usable_cores
+from pystanslab.signals import heeding_signals
 from pystanslab.threads import Shared
 
 WARMUP = 400
 LBFGS_ITERATIONS = 200
 ALL_FIGURES = 18
 _SILENCE = Shared(cmdstanpy.disable_logging)
+_OLDEST_VERSION = (2, 37)  # cmdstanpy refuses an older one, but only after compiling with it
 
 _HOW_TO_INSTALL = (
-    "engine='cmdstan' needs CmdStan, and none was found. Install it with "
-    "'conda install -c conda-forge cmdstan' and activate that environment, or with "
+    "Install it with 'conda install -c conda-forge cmdstan' and activate that environment, or with "
     "'python -m cmdstanpy.install_cmdstan'; or set CMDSTAN to its folder. "
     "engine='embedded' needs no installation."
 )
 
 
-def is_installed() -> bool:
-    try:
-        cmdstanpy.cmdstan_path()
-    except ValueError:
-        return False
-    return True
+def _obstacle() -> str | None:
+    """Why CmdStan cannot be used, if it cannot."""
+    with heeding_signals(), _SILENCE:
+        try:
+            home = cmdstanpy.cmdstan_path()
+        except (ValueError, OSError):
+            return "none was found"
+        try:
+            version = cmdstanpy.cmdstan_version()
+        except (ValueError, OSError):
+            version = None
+    if version is None:
+        return f"the version of the one in {home} cannot be read"
+    if version < _OLDEST_VERSION:
+        return f"the one in {home} is version {version[0]}.{version[1]}"
+    return None
+
+
+def is_usable() -> bool:
+    return _obstacle() is None
 
 
 class CmdStan:
     name = "cmdstan"
 
     def __init__(self) -> None:
-        if not is_installed():
-            raise EngineError(_HOW_TO_INSTALL)
+        if obstacle := _obstacle():
+            oldest = ".".join(map(str, _OLDEST_VERSION))
+            raise EngineError(
+                f"engine='cmdstan' needs CmdStan {oldest} or later, and {obstacle}. "
+                f"{_HOW_TO_INSTALL}"
+            )
 
     def nuts(self, program: Program, progress: Progress) -> Nuts:
-        return functools.partial(_run, executable(program.code, progress), program)
+        return functools.partial(_run, executable(program.code, progress), program, progress)
 
     def optimiser(self, program: Program, progress: Progress) -> Optimiser:
-        return functools.partial(_optimise, executable(program.code, progress), program)
+        return functools.partial(_optimise, executable(program.code, progress), program, progress)
 
 
 @contextmanager
-def _running(task: str) -> Iterator[str]:
-    """A scratch folder, since cmdstanpy's own files pile up; and silence from its logger."""
-    try:
-        with _SILENCE, tempfile.TemporaryDirectory() as folder:
+def _running(task: str, progress: Progress) -> Iterator[None]:
+    """With silence from cmdstanpy's logger."""
+    with heeding_signals(), _SILENCE:
+        try:
+            yield
+        except (RuntimeError, ValueError, OSError) as error:
+            progress.tick(0)  # it did not fail if it was stopped
+            raise EngineError(f"CmdStan failed to {task}: {str(error)[-2000:]}") from error
+
+
+@contextmanager
+def _scratch(progress: Progress, within: Path | None = None) -> Iterator[str]:
+    """A folder, since cmdstanpy's own files pile up. Whatever runs in it ends with the run."""
+    progress.tick(0)
+    finished = threading.Event()
+
+    def stop_when_cancelled() -> None:  # the thread that waits for CmdStan makes no ticks
+        while not finished.wait(0.1):
+            if progress.cancelled.is_set():
+                _stop_processes_in(folder)
+
+    with tempfile.TemporaryDirectory(dir=within) as folder:
+        try:
+            threading.Thread(target=stop_when_cancelled, daemon=True).start()
             yield folder
-    except (RuntimeError, ValueError, OSError) as error:
-        raise EngineError(f"CmdStan failed to {task}: {str(error)[-2000:]}") from error
+        except BaseException:
+            _stop_processes_in(folder)
+            raise
+        finally:
+            finished.set()
 
 
 def executable(code: str, progress: Progress = SILENT) -> cmdstanpy.CmdStanModel:
@@ -77,13 +122,14 @@ def executable(code: str, progress: Progress = SILENT) -> cmdstanpy.CmdStanModel
     key = hashlib.sha256(f"{home}\n{cmdstanpy.cmdstan_version()}\n{code}".encode()).hexdigest()[:24]
     cache = Path(os.environ.get("PYSTANSLAB_CACHE") or platformdirs.user_cache_dir("pystanslab"))
     target = cache / f"model_{key}{cmdstanpy.utils.EXTENSION}"
-    with _running(f"build a program in {cache} (PYSTANSLAB_CACHE names another folder)"):
+    with _running(f"build a program in {cache} (PYSTANSLAB_CACHE names another folder)", progress):
         cache.mkdir(parents=True, exist_ok=True)
         if not _is_whole(target):
             progress.stage("compiling with CmdStan, once for this kind of model", now=True)
             with filelock.FileLock(cache / f"model_{key}.lock"):
                 if not _is_whole(target):
-                    _compile(code, target, home)
+                    with _scratch(progress, cache) as folder:
+                        _compile(code, Path(folder, target.stem + ".stan"), home).replace(target)
                     target.with_suffix(".sha256").write_bytes(_digest(target))
         return cmdstanpy.CmdStanModel(exe_file=target)
 
@@ -97,40 +143,46 @@ def _is_whole(target: Path) -> bool:
     return os.access(target, os.X_OK) and record.exists() and record.read_bytes() == _digest(target)
 
 
-def _compile(code: str, target: Path, home: Path) -> None:
+def _compile(code: str, source: Path, home: Path) -> Path:
     # conda's CmdStan links only with conda's compiler, which is unset until it is activated.
     compiler = next(home.parent.glob("*-conda-*-c++"), None)
     options = {"CXX": str(compiler)} if compiler else None
-    with tempfile.TemporaryDirectory(dir=target.parent) as folder:
-        source = Path(folder, target.stem + ".stan")
-        source.write_text(code, encoding="utf-8")
-        try:
-            Path(cmdstanpy.compile_stan_file(source, cpp_options=options)).replace(target)
-        except KeyboardInterrupt:
-            _stop_processes_in(folder)
-            raise
+    source.write_text(code, encoding="utf-8")
+    return Path(cmdstanpy.compile_stan_file(source, cpp_options=options))
 
 
 def _stop_processes_in(folder: str) -> None:
-    """cmdstanpy leaves make running."""
+    """cmdstanpy leaves make and the chains running."""
+    while doomed := _processes_in(folder):
+        for each in doomed:
+            with suppress(psutil.Error):
+                each.kill()
+        time.sleep(0.1)  # for them to end, and for any chain that was waiting to begin
+
+
+def _processes_in(folder: str) -> list[psutil.Process]:
+    found = []
     for child in psutil.Process().children():
         with suppress(psutil.Error):
             if any(folder in word for word in child.cmdline()):
-                family = [child, *child.children(recursive=True)]
-                for each in family:
-                    with suppress(psutil.Error):
-                        each.kill()
-                psutil.wait_procs(family, timeout=2)
+                found += [child, *child.children(recursive=True)]
+    return found
 
 
 def _run(
-    model: cmdstanpy.CmdStanModel, program: Program, state: NutsState, draws: int, seed: int
+    model: cmdstanpy.CmdStanModel,
+    program: Program,
+    progress: Progress,
+    state: NutsState,
+    draws: int,
+    seed: int,
 ) -> NutsRun:
     warm = state.step_size is not None
-    with _running("sample") as folder:
+    with _running("sample", progress), _scratch(progress) as folder:
         fit = model.sample(
             data=program.data,
             chains=len(state.points),
+            parallel_chains=min(len(state.points), usable_cores()),
             seed=seed,
             inits=[program.named(point) for point in state.points],
             iter_warmup=0 if warm else WARMUP,
@@ -153,8 +205,10 @@ def _run(
     return NutsRun(table[:, :, first : first + program.dimension], stats, metrics)
 
 
-def _optimise(model: cmdstanpy.CmdStanModel, program: Program, start: Floats) -> Floats:
-    with _running("optimise") as folder:
+def _optimise(
+    model: cmdstanpy.CmdStanModel, program: Program, progress: Progress, start: Floats
+) -> Floats:
+    with _running("optimise", progress), _scratch(progress) as folder:
         fit = model.optimize(
             data=program.data,
             inits=program.named(start),

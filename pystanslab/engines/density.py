@@ -5,20 +5,42 @@ import functools
 import itertools
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import stanli
 
 from pystanslab.arrays import Floats
+from pystanslab.engines.engine import raise_if_out_of_memory, stan_errors
 from pystanslab.errors import EngineError
 from pystanslab.program.fragments import Program
 from pystanslab.progress import SILENT, Progress
+from pystanslab.signals import heeding_signals
+from pystanslab.threads import Shared
 
 
 @functools.lru_cache(maxsize=64)
 def translate(code: str) -> str:
     return stanli.stan_to_mir(code)
+
+
+@contextmanager
+def _without_dll_search() -> Iterator[None]:
+    """On Windows bridgestan downloads its sources to find DLLs, which stanli's library never needs.
+
+    The search is put back, for the user's own BridgeStan models.
+    """
+    from bridgestan import model
+
+    search, model.windows_dll_path_setup = model.windows_dll_path_setup, lambda: None
+    try:
+        yield
+    finally:
+        model.windows_dll_path_setup = search
+
+
+_NO_DOWNLOAD = Shared(_without_dll_search)
 
 
 class Density:
@@ -27,10 +49,8 @@ class Density:
     def __init__(self, program: Program, progress: Progress = SILENT) -> None:
         self.dimension = program.dimension
         self._progress = progress
-        try:
+        with stan_errors("Stan could not build the program"), _NO_DOWNLOAD:
             self._model = stanli.bridgestan_model(mir=translate(program.code), data=program.data)
-        except RuntimeError as error:
-            raise EngineError(f"Stan could not build the program: {error}") from error
 
     def value(self, point: Floats) -> float:
         return float(self.values(point[None])[0])
@@ -40,20 +60,23 @@ class Density:
         values, log_density = np.full(len(points), -math.inf), self._model.log_density
         # bridgestan takes a ctypes array in half the time that it takes to check NumPy's.
         rows = ctypes.c_double * self.dimension * len(points)
-        for index, row in enumerate(rows.from_buffer_copy(points.astype(float).tobytes())):
-            self._progress.tick()
-            try:
-                values[index] = log_density(row)
-            except RuntimeError:
-                continue
+        with heeding_signals():
+            for index, row in enumerate(rows.from_buffer_copy(points.astype(float).tobytes())):
+                self._progress.tick()
+                try:
+                    values[index] = log_density(row)
+                except RuntimeError as error:
+                    raise_if_out_of_memory(error)
         return np.where(np.isfinite(values), values, -math.inf)
 
     def value_and_gradient(self, point: Floats) -> tuple[float, Floats]:
         self._progress.tick()
-        try:
-            value, gradient = self._model.log_density_gradient(np.ascontiguousarray(point))
-        except RuntimeError:
-            return -math.inf, np.zeros_like(point)
+        with heeding_signals():
+            try:
+                value, gradient = self._model.log_density_gradient(np.ascontiguousarray(point))
+            except RuntimeError as error:
+                raise_if_out_of_memory(error)
+                return -math.inf, np.zeros_like(point)
         if math.isfinite(value) and np.isfinite(gradient).all():
             return value, gradient
         return -math.inf, np.zeros_like(point)
@@ -65,16 +88,14 @@ class Density:
         chosen = {name: self._places.get(name, slice(0)) for name in names}
         found: dict[str, list[Floats]] = {name: [] for name in names}
         rng = self._model.new_rng(seed)
-        for point in points:
-            self._progress.tick()
-            try:
+        with stan_errors(f"Stan could not compute {', '.join(names)}"):
+            for point in points:
+                self._progress.tick()
                 row = self._model.param_constrain(
                     np.ascontiguousarray(point), include_tp=True, include_gq=True, rng=rng
                 )
-            except RuntimeError as error:
-                raise EngineError(f"Stan could not compute {', '.join(names)}: {error}") from error
-            for name, at in chosen.items():
-                found[name].append(row[at].copy())
+                for name, at in chosen.items():
+                    found[name].append(row[at].copy())
         return {name: np.array(rows) for name, rows in found.items()}
 
     @functools.cached_property

@@ -1,14 +1,17 @@
 """What both engines provide."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
 from pystanslab.arrays import Floats
+from pystanslab.errors import EngineError
 from pystanslab.program.fragments import Program
 from pystanslab.progress import Progress
+from pystanslab.signals import heeding_signals
 
 # ArviZ's names for Stan's sampler columns.
 SAMPLER_COLUMNS = {
@@ -60,6 +63,22 @@ class Engine(Protocol):
     def nuts(self, program: Program, progress: Progress) -> Nuts: ...
 
     def optimiser(self, program: Program, progress: Progress) -> Optimiser | None: ...
+
+
+def raise_if_out_of_memory(error: RuntimeError) -> None:
+    """Stan reports it as it does a bad point, which would count as a density of zero."""
+    if "bad_alloc" in str(error) or "bad allocation" in str(error):
+        raise MemoryError(str(error)) from error
+
+
+@contextmanager
+def stan_errors(summary: str) -> Iterator[None]:
+    with heeding_signals():
+        try:
+            yield
+        except RuntimeError as error:
+            raise_if_out_of_memory(error)
+            raise EngineError(f"{summary}: {error}") from error
 
 
 def stan_seed(rng: np.random.Generator) -> int:

@@ -1,37 +1,36 @@
-"""Running submodels side by side, within the machine's memory."""
+"""Running submodels side by side, within the memory and cores that the process may use."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
-import psutil
-
-from pystanslab.errors import UnsupportedError
 from pystanslab.inference.targets import Target
 from pystanslab.progress import Progress
+from pystanslab.resources import require_free_memory, usable_cores
 
 # A run holds a second program too: to check its accuracy, or for the engine's own algorithms.
 _PROGRAMS_A_RUN = 2
+# A thread's stack, heap and BLAS buffer. They are mostly untouched, but count against `ulimit`.
+_BYTES_A_THREAD = 150e6
 
 
-def require_memory(targets: Sequence[Target]) -> int:
+def require_memory(targets: Sequence[Target], rung: int = 0) -> int:
     """How many of them fit in memory at once."""
-    largest = max(targets, key=lambda target: target.likelihood.memory(0))
-    needed = _PROGRAMS_A_RUN * largest.likelihood.memory(0)
-    free = psutil.virtual_memory().available
-    if needed > free:
-        raise UnsupportedError(
-            f"The model {largest.submodel} needs about {needed / 1e9:,.1f} GB of memory, and "
-            f"{free / 1e9:,.1f} GB are free. Its integration: {largest.likelihood.describe(0)}. "
-            "Use fewer rows, slopes or crossed factors."
-        )
-    return int(free // max(needed, 1))
+    largest = max(targets, key=lambda target: target.likelihood.memory(rung))
+    needed = _PROGRAMS_A_RUN * largest.likelihood.memory(rung)
+    free = require_free_memory(
+        needed,
+        f"The model {largest.submodel}",
+        f"Its integration: {largest.likelihood.describe(rung)}. "
+        "Use fewer rows, slopes or crossed factors.",
+    )
+    return max(int(free // (needed + _BYTES_A_THREAD)), 1)
 
 
 def count_workers(targets: Sequence[Target], cores: int | None) -> int:
-    return min(require_memory(targets), len(targets), cores or os.cpu_count() or 1)
+    most = min(require_memory(targets), len(targets))
+    return min(most, cores or usable_cores()) if most > 1 else most
 
 
 @contextmanager

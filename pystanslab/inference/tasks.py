@@ -49,6 +49,7 @@ def run_tasks(
                 progress.tick()
             elif isinstance(sent := _outcome(executor.submit, task, item), Failure):
                 results[index] = sent
+                progress.tick()
             else:
                 pending[sent] = index
                 collect(until=_MOST_PENDING)
