@@ -1,5 +1,6 @@
 """Past a limit the refusal is quick, and below it memory stays flat. Each runs under caps."""
 
+import re
 import subprocess
 import sys
 
@@ -45,6 +46,37 @@ def test_each_limit_is_a_refusal():
     messages = run("".join(map(attempt.format, REFUSED)))
     for message, expected in zip(messages, REFUSED.values(), strict=True):
         assert expected in message
+
+
+@pytest.mark.parametrize("kind", ["RLIMIT_AS", "RLIMIT_DATA"])
+def test_a_model_past_ulimit_is_refused_before_it_is_built(kind):
+    (message,) = run(f"""
+resource.setrlimit(resource.{kind}, (2 << 30, 2 << 30))
+a, b = rng.integers(0, 2500, (2, len(rows)))
+try: psl.Model("y ~ (1 | a) + (1 | b)", data.assign(a=a, b=b)).test_zero()
+except psl.UnsupportedError as error: print(error)
+""")
+    assert re.search(r"needs about [23]\.\d GB of memory, and 1\.\d GB are free", message)
+
+
+def test_draws_past_ulimit_are_refused():
+    (message,) = run("""
+try: model("y ~ (1 | few)").sample(seed=1, draws=6000, log_likelihood=True)
+except psl.UnsupportedError as error: print(error)
+""")
+    assert "memory" in message
+
+
+def test_workers_heed_the_affinity():
+    assert run("""
+import os
+from pystanslab.inference.parallel import count_workers
+from pystanslab.inference.targets import build_targets
+from pystanslab.spec.hypotheses import full_hypothesis
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+spec = model("y ~ (1 | few)", 100)._spec
+print(count_workers(build_targets(spec, full_hypothesis(spec).submodels) * 4, None))
+""") == ["1"]
 
 
 def test_memory_stays_flat_over_repeats_and_hypotheses():
