@@ -7,41 +7,21 @@ import pandas as pd
 
 from pystanslab.arrays import Ints
 from pystanslab.design.build import Design
-from pystanslab.design.fixed import Fixed, encode
-from pystanslab.design.frame import Frame, as_table, select
+from pystanslab.design.fixed import Fixed, rebuild_columns
+from pystanslab.design.frame import Frame, as_table, reads_data, select
 from pystanslab.design.groupings import Grouping, find_groups
-from pystanslab.design.labels import appearance, label_text
-from pystanslab.errors import DataError, UnsupportedError, listing, suggestion
+from pystanslab.design.labels import find_lookalike, label_text
+from pystanslab.design.relatedness import relatives_among
+from pystanslab.errors import DataError, listing, suggestion
 from pystanslab.formula.parse import LinearFormula
 from pystanslab.formula.variables import find_column
 
 
 def encode_new(design: Design, part: LinearFormula, fitted: Fixed, frame: Frame) -> Fixed:
-    _require_row_by_row(design, part, fitted)
-    return encode(fitted.encoding, part, frame, design.formula.variables)
+    return rebuild_columns(fitted, part, frame, design.formula.variables)
 
 
-def _require_row_by_row(design: Design, part: LinearFormula, fitted: Fixed) -> None:
-    """scale() and poly() remember the fitted data, but x - mean(x) would use the new rows' mean."""
-    frame, variables = design.frame, design.formula.variables
-    columns = np.column_stack([fitted.matrix, fitted.offset])
-    rounding = 1e-9 * np.abs(columns).max(axis=0)
-    for row in (0, len(frame.rows) - 1):
-        values = frame.values.iloc[[row]].reset_index(drop=True)
-        single = replace(frame, values=values, rows=frame.rows[[row]])
-        try:
-            alone = encode(fitted.encoding, part, single, variables)
-        except DataError:
-            found = np.full(len(fitted.names) + 1, np.nan)
-        else:
-            found = np.append(alone.matrix, alone.offset)
-        if not np.allclose(found, columns[row], rtol=0, atol=rounding):
-            raise UnsupportedError(
-                f"Cannot predict for new rows: a term of {part.text!r} "
-                "depends on a whole column, as a mean does. Compute it as a column of the data."
-            )
-
-
+@reads_data
 def new_frame(design: Design, data: object, dpar: str, *, with_groups: bool) -> Frame:
     """Only the columns that this prediction needs."""
     part, used = design.formula.dpars[dpar], design.formula.variables.used
@@ -86,19 +66,33 @@ def _known_levels(column: pd.Categorical, levels: pd.Index, name: str) -> pd.Cat
     return pd.Categorical.from_codes(codes, levels)
 
 
+@reads_data
 def known_groups(design: Design, grouping: Grouping, frame: Frame) -> tuple[Ints, list[str]]:
     """Each row's place among the fitted groups and then the new ones; and their labels."""
     found = find_groups(grouping.variables, frame, design.formula.variables)
     places = {level: index for index, level in enumerate(grouping.levels)}
     new = [level for level in found.levels if level not in places]
     labels = replace(found, levels=tuple(new)).labels
-    fitted = {tuple(map(appearance, level)): level for level in grouping.levels} if new else {}
-    for level in new:
-        if twin := fitted.get(tuple(map(appearance, level))):
-            raise DataError(
-                f"The group {':'.join(level)!r} is new, but looks like the fitted group "
-                f"{':'.join(twin)!r}. Spell it the same way, or give it a distinct label."
-            )
+    in_matrix = relatives_among(grouping, labels)
+    _refuse_lookalikes(grouping, [level for at, level in enumerate(new) if at not in in_matrix])
     places |= {level: grouping.size + index for index, level in enumerate(new)}
     codes = np.array([places[level] for level in found.levels])[found.codes]
     return codes, labels
+
+
+def _refuse_lookalikes(grouping: Grouping, new: list[tuple[str, ...]]) -> None:
+    """Column by column, since a:b may pair a respelt a with a new b."""
+    width = len(grouping.variables)
+    relatives = [] if grouping.relatives is None else grouping.relatives.index
+    related = [label.split(":") if width > 1 else [label] for label in relatives]
+    for at in range(width if new else 0):
+        fitted = {level[at] for level in grouping.levels}
+        known = fitted | {level[at] for level in related if len(level) == width}
+        if pair := find_lookalike((level[at] for level in new), known):
+            label, twin = pair
+            other = f"{twin!r} of the covariance matrix"
+            other = f"the fitted group {twin!r}" if twin in fitted else other
+            raise DataError(
+                f"In column {grouping.variables[at].column!r}, {label!r} is new, but looks like "
+                f"{other}. Give it the same spelling and type, or a distinct label."
+            )
