@@ -33,6 +33,7 @@ from pystanslab.report.priors import prior_rows, prior_table
 from pystanslab.report.text import columns, model_lines
 from pystanslab.report.zero_test import ZeroTest
 from pystanslab.report.zero_text import missed_target
+from pystanslab.signals import heeding_signals
 from pystanslab.spec.hypotheses import full_hypothesis, list_hypotheses
 from pystanslab.spec.resolve import Spec, resolve
 from pystanslab.threads import ONE_BLAS_THREAD
@@ -81,7 +82,7 @@ class Model:
     ) -> None:
         _refuse("Model", unsupported)
         require_choice("missing", missing, ("raise", "drop"))
-        with ONE_BLAS_THREAD:
+        with heeding_signals(), ONE_BLAS_THREAD:
             design = build_design(
                 formula,
                 data,

@@ -98,3 +98,20 @@ def quantities_at(target, points):
 
 def full_target(model, **options):
     return build_targets(model._spec, full_hypothesis(model._spec).submodels, **options)[0]
+
+
+def sleep_priors(days=1):
+    """Those behind the reference values for sleepstudy, whose Days may be in other units."""
+    return [
+        psl.coef_prior(psl.Normal(3.86524, 2), "Intercept", dpar="sigma"),
+        psl.sd_prior(psl.HalfStudentT(3, 47.7147), "1|Subject"),
+        psl.sd_prior(psl.HalfStudentT(3, 16.5659 / days), "Days|Subject"),
+    ]
+
+
+def rare_events(seed, groups=100, size=4, intercept=-3.0, sd=2.0):
+    """Binary rows on which Laplace's approximation is poor. The factor h has no effect."""
+    rng, g = np.random.default_rng(seed), np.arange(groups * size) // size
+    x = rng.normal(size=len(g))
+    y = rng.binomial(1, special.expit(intercept + 0.4 * x + rng.normal(0, sd, groups)[g]))
+    return pd.DataFrame({"y": y, "x": x, "g": g, "h": rng.integers(0, 5, len(g)), "top": g // 4})

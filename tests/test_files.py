@@ -20,7 +20,7 @@ from pystanslab.report import draws
 SAVED = Path(__file__).parent / "saved"
 
 
-def elaborate():
+def elaborate(*more):
     data = design_data(1).rename(columns={"i": "größe/1"})
     data.loc[3, "y"] = np.nan
     priors = [
@@ -29,6 +29,7 @@ def elaborate():
         psl.variance_prior(psl.SpikeSlab(psl.Exponential(1)), "x|größe/1"),
         psl.sd_prior(psl.Uniform(0, 2), "j"),
         psl.cor_prior(psl.LKJ(3), "größe/1"),
+        *more,
     ]
     formula = ["y ~ x + f + offset(z / 10) + (1 + x | `größe/1`) + (1 | j)", "sigma ~ z"]
     return psl.Model(formula, data, priors=priors, cov={"j": relatedness(4, 4)[0]}, missing="drop")
@@ -79,25 +80,64 @@ def test_a_result_opens_whole_and_can_be_saved_again(make, method, tmp_path):
     assert_same(psl.load(loaded.save(tmp_path / "first.nc")), result)
 
 
-def test_effects_too_many_to_save_are_drawn_again(result, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("family", "terms"),
+    [
+        ("gaussian", "(1 | c)"),
+        ("gaussian", "(1 + z | i) + (1 | c)"),
+        ("poisson", "(1 | c)"),
+        ("binomial", "(1 + x | i) + (1 | c)"),
+    ],
+)
+def test_effects_too_many_to_save_are_drawn_given_the_saved_parameters(
+    family, terms, tmp_path, monkeypatch
+):
+    prior = psl.sd_prior(psl.SpikeSlab(psl.HalfNormal(1)), "c")
+    model = psl.Model(f"y ~ x + {terms}", design_data(1, family), family=family, priors=prior)
+    result = model.test_zero(seed=1, target_mcse=0.05)
     monkeypatch.setattr(draws, "MOST_SAVED_EFFECTS", 0)
     path = result.save(tmp_path / "result.nc")
-    assert "effect_g" not in xarray.load_dataset(path, group="posterior")
-    assert_same(psl.load(path), result)
+    assert "effect_c" not in xarray.load_dataset(path, group="posterior")
+    found, expected = psl.load(path).idata.posterior, result.idata.posterior
+    xarray.testing.assert_equal(found["sd"], expected["sd"])
+    absent = found["sd"].sel(component="1|c") == 0
+    assert ((found["effect_c"] == 0).all("c_level") == absent).all()
+    for name in (x for x in expected.data_vars if x.startswith("effect")):
+        assert found[name].coords.equals(expected[name].coords)
+        one, other = (x[name].values.reshape(2000, -1) for x in (found, expected))
+        assert (abs(one.mean(axis=0) - other.mean(axis=0)) < 0.2 * other.std(axis=0)).all()
+        assert np.mean(one.std(axis=0) / other.std(axis=0)) == pytest.approx(1, abs=0.05)
 
 
 def test_format_1_still_opens(tmp_path):
     loaded = psl.load(SAVED / "format1.nc")
     assert loaded.summary()["log_bf10"].round(3).to_dict() == {"x": -0.790, "x|größe/1": 3.258}
     assert loaded.hypotheses["log_ml"].round(3).tolist() == [-154.185, -150.422, -146.992, -147.855]
-    assert repr(elaborate()).split("Priors")[1] in repr(loaded)
+    # Its defaults stay those that it was made with.
+    assert "HalfStudentT(df=3, scale=1.07534)  [default, scaled to the data]" in repr(loaded)
+    assert "Normal(mean=0.0726376, sd=2)" in repr(loaded)
     assert "89 rows (1 more dropped" in repr(loaded)
     assert loaded.idata["posterior"]["effect_j"].shape == (2, 150, 4)
     # Its data and priors are whole too, so they refit as their source does.
-    saved, fresh = (each.sensitivity([0.02]) for each in (loaded, elaborate().test_zero(seed=1)))
+    source = elaborate(psl.sd_prior(psl.HalfStudentT(3, 1.07534), "1|größe/1"))
+    saved, fresh = (each.sensitivity([0.02]) for each in (loaded, source.test_zero(seed=1)))
     assert "refit" in set(saved.source)
     errors = np.hypot(saved.log_bf10_mcse, fresh.log_bf10_mcse)
     assert (abs(saved.log_bf10 - fresh.log_bf10) < 4 * errors).all()
+
+
+def centred_student_t():
+    data = design_data(1, rows=60).set_index(pd.Index([f"r{n}" for n in range(60)]))
+    prior = psl.sd_prior(psl.SpikeSlab(psl.HalfNormal(0.5)), "z|i")
+    return psl.Model("y ~ x + (1 + z | i)", data, family="student_t", priors=prior)
+
+
+def test_format_2_still_opens():
+    loaded, source = psl.load(SAVED / "format2.nc"), centred_student_t()
+    assert loaded.summary()["log_bf10"].round(3).to_dict() == {"z|i": -0.198}
+    assert repr(source).split("Priors")[1] in repr(loaded)
+    assert loaded.idata["observed_data"]["row"].values[-1] == "r59"
+    assert loaded.idata["posterior"]["nu"].min() > 2
 
 
 def test_a_new_process_prints_plots_and_reports_without_running_the_formula(tmp_path):

@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from support import design_data, public, simulate
+from support import design_data, public, simulate, sleep_priors
 from test_reference import HALF_CAUCHY, cbpp, dyestuff2
 
 import pystanslab as psl
@@ -76,7 +76,9 @@ def test_stated_error_is_honest(make, truth):
 def test_decisive_correlated_components(summed, request):
     if not summed:
         request.getfixturevalue("gibbs")
-    found = indicator(psl.Model(SLEEP, public("sleepstudy")), target_mcse=0.02)
+    found = indicator(
+        psl.Model(SLEEP, public("sleepstudy"), priors=sleep_priors()), target_mcse=0.02
+    )
     assert_close(found, [9.1522, 18.8023])
     assert (found.diagnostics["sampler"] == "gibbs").all() != summed
 

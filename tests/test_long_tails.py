@@ -41,13 +41,14 @@ def test_a_level_of_zeros_halves_the_evidence_of_the_other_rows(
     assert_evidence(result, rest.hypotheses["log_ml"] - np.log(2), errors + 0.001)
 
 
+@pytest.mark.parametrize("nudge", [0, 1e-12, 2e-12, -3e-12])
 @pytest.mark.parametrize("crossed", [False, True])
-def test_zeros_that_a_low_mean_or_a_vanishing_shape_explains(crossed):
+def test_zeros_that_a_low_mean_or_a_vanishing_shape_explains(crossed, nudge):
     """A zero is certain unless the log shape is positive and the log mean too: a share of 3/4."""
     rng, (g, item) = np.random.default_rng(3), np.divmod(np.arange(48), 6)
     y = rng.negative_binomial(1.5, 1.5 / (1.5 + np.exp(1.5 + 0.5 * rng.normal(size=8)[g])))
     empty = (g + item) % 3 == 0
-    data = pd.DataFrame({"y": y * ~empty, "empty": empty * 1.0, "g": g, "item": item})
+    data = pd.DataFrame({"y": y * ~empty, "empty": empty * (1 + nudge), "g": g, "item": item})
     terms, family = "(1 | g)" + " + (1 | item)" * crossed, "negative_binomial"
     priors = [psl.coef_prior(psl.Normal(0, 1), "Intercept", dpar=x) for x in ("mu", "shape")]
     priors += [SLAB, *[psl.sd_prior(psl.HalfNormal(1), "item")] * crossed]

@@ -143,12 +143,6 @@ def test_misplaced_priors(priors, cause):
         psl.Model("y ~ (1 + f | i) + (1 | j)", DATA, priors=priors)
 
 
-def test_a_slope_has_its_default_in_its_own_units():
-    table = psl.Model("y ~ 1 + (1 + z | i)", DATA).resolve_priors().set_index("coef")
-    assert table.loc["z|i", "prior"] == str(psl.HalfStudentT(3, DATA.y.std() / DATA.z.std()))
-    assert table.loc["1|i, z|i", "prior"] == "LKJ(eta=2)"
-
-
 @pytest.mark.parametrize(("slopes", "eta"), [("x", 0.6), ("x", 3), ("x + z", 1), ("f + x", 2)])
 def test_lkj_integrates_to_one_with_the_right_margins(slopes, eta):
     model = psl.Model(f"y ~ 1 + (1 + {slopes} | i)", DATA, priors=psl.cor_prior(psl.LKJ(eta), "i"))

@@ -135,3 +135,26 @@ def by_importance(log_pmf, y, eta, root, draws=100_000):
     logs -= proposal.logpdf(v)
     weights = special.softmax(logs)
     return special.logsumexp(logs) - np.log(draws), np.sqrt(weights @ weights), weights, v
+
+
+def nested_log_lik(log_pmf, y, eta, sds, factors, reach=12.0, points=321):
+    """For intercepts of nested factors, finest first, by convolutions on one grid of shifts."""
+    shifts = np.linspace(-reach, reach, points)
+    logs = log_pmf(np.asarray(y)[:, None], np.asarray(eta)[:, None] + shifts)
+    firsts = np.arange(len(logs))
+    for sd, codes in zip(sds, factors, strict=True):
+        _, first, group = np.unique(np.asarray(codes)[firsts], True, True)
+        logs, firsts = np.eye(len(first))[group].T @ logs.clip(-1e6), firsts[first]
+        kernel = special.softmax(-0.5 * ((shifts[:, None] - shifts) / max(sd, 1e-9)) ** 2, axis=0)
+        top = logs.max(axis=1, keepdims=True)
+        logs = top + np.log(np.exp(logs - top) @ kernel + 1e-300)
+    return logs[:, points // 2].sum()
+
+
+def product_log_lik(log_pmf, y, eta, columns, root, groups, nodes=40):
+    """For effects `root @ v` on these columns of one factor, by a Gauss-Hermite product rule."""
+    x, weights = np.polynomial.hermite_e.hermegauss(nodes)
+    at = np.indices([nodes] * len(root)).reshape(len(root), -1)
+    rows = log_pmf(np.asarray(y)[:, None], np.asarray(eta)[:, None] + columns @ root @ x[at])
+    totals = np.eye(np.max(groups) + 1)[groups].T @ rows.clip(-1e6)
+    return special.logsumexp(totals + np.log(weights[at] / weights.sum()).sum(axis=0), axis=1).sum()

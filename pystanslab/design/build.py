@@ -9,7 +9,6 @@ from pystanslab.design.exact_fit import measure_residual
 from pystanslab.design.fixed import Fixed, build_fixed
 from pystanslab.design.frame import Frame, as_table, select
 from pystanslab.design.identify import require_identified
-from pystanslab.design.plan import choose_plan
 from pystanslab.design.response import Response, build_response
 from pystanslab.errors import UnsupportedError
 from pystanslab.families import Family, Link
@@ -83,6 +82,4 @@ def build_design(
     }
     require_identified(components, family, response, fixed)
     design = Design(formula, family, link, frame, response, fixed, components, 1.0)
-    if components:  # refuses a design that is too large, before any algebra on it
-        choose_plan(components, constant_weights=design.has_constant_weights)
     return design.with_response(response.values)

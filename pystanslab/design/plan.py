@@ -121,7 +121,7 @@ class Plan:
         return first + f", one of {self.dense_size:,} for {dense}" * bool(dense)
 
 
-def choose_plan(components: Components, *, constant_weights: bool) -> Plan:
+def cheapest_plan(components: Components, *, constant_weights: bool) -> Plan:
     factors = [Factor(*item) for item in by_grouping(components).items()]
     factors.sort(key=lambda factor: -factor.grouping.size)
 
@@ -144,7 +144,11 @@ def choose_plan(components: Components, *, constant_weights: bool) -> Plan:
     candidates = [plan for first in firsts for plan in plans((first,))] or [
         Plan((), tuple(factors))
     ]
-    best = min(candidates, key=lambda plan: plan.nanoseconds(0))
+    return min(candidates, key=lambda plan: plan.nanoseconds(0))
+
+
+def choose_plan(components: Components, *, constant_weights: bool) -> Plan:
+    best = cheapest_plan(components, constant_weights=constant_weights)
     if best.dense_size > MAX_DENSE:
         size = best.dense_size
         raise UnsupportedError(

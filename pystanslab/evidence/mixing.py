@@ -1,22 +1,19 @@
 """ArviZ's diagnostics on plain arrays. It is slow to import, so it is loaded on first use."""
 
 import math
-import threading
 from typing import Any
 
 import numpy as np
 
 from pystanslab.arrays import Floats
-
-# ArviZ swaps the warning filters, and two threads doing so can leave every warning silenced.
-_ONE_AT_A_TIME = threading.Lock()
+from pystanslab.threads import WARNING_FILTERS
 
 
 def _statistic(name: str, values: Floats, **options: Any) -> Any:
     from arviz_stats.base import array_stats
 
     # Stuck chains give NaN, which the callers judge.
-    with _ONE_AT_A_TIME, np.errstate(all="ignore"):
+    with WARNING_FILTERS, np.errstate(all="ignore"):
         return getattr(array_stats, name)(values, **options)
 
 

@@ -8,6 +8,7 @@ from pystanslab.arrays import Floats
 from pystanslab.engines.density import Density
 from pystanslab.evidence.newton import Peak
 from pystanslab.inference.marginal import Marginal
+from pystanslab.inference.parallel import require_memory
 from pystanslab.inference.targets import Target
 from pystanslab.progress import Progress
 
@@ -23,6 +24,7 @@ class Ladder:
 
     def density(self, rung: int) -> Density:
         if rung not in self._densities:
+            require_memory([self.target], rung)
             self._densities[rung] = Density(self.target.program(rung), self._progress)
         return self._densities[rung]
 

@@ -26,7 +26,6 @@ _LOST_SDS, _LOST_DISPERSIONS = 0.01, 0.002  # shares of the large SDs, and of th
 def require_reachable(spec: Spec) -> None:
     require_near_origin(spec.design, spec.origins, spec.defaulted)
     require_no_funnel(spec)
-    require_no_spike(spec)
     design, given = spec.design, spec.scales.keys() - spec.defaulted
     for dpar in given & design.family.dispersions.keys():
         lost = _share_above(spec.scales[dpar], _LARGEST_DISPERSION)
@@ -36,6 +35,7 @@ def require_reachable(spec: Spec) -> None:
                 "where the data cannot rule it out and no number can hold it. Give it a lighter "
                 "tail, such as LogNormal(1, 2)."
             )
+    require_no_spike(spec)
     if not design.family.is_count:
         return
     heavy = []

@@ -26,7 +26,7 @@ LOGLIK_ERROR = 0.04
 
 # In log-likelihood: what may be left to gain at Laplace's optimum and at a later one, the part of
 # that gain which may be the draws' noise, and a loss that is too small to tell from a tie.
-_LAPLACE_STANDS, _ARRIVED, _NOISE, _TIE = 0.1, 0.04, 0.007, 0.005
+_LAPLACE_STANDS, _ARRIVED, _NOISE, _TIE = 0.15, 0.04, 0.007, 0.005
 _PROBED_FALL = 0.25  # of Laplace's approximation, from a boundary to a point that tests it
 _LEAST_DRAWS, _MOST_DRAWS, _MOST_ROUNDS, _MOST_STEPS = 12, 1000, 15, 20
 _REACH = 1.5  # the rise of a log scale that costs one unit

@@ -44,7 +44,7 @@ def require_no_spike(spec: Spec) -> None:
                     f"The response {design.response.name!r} has so many ties that the model can "
                     f"fit {tied.sum():,} of {len(rows):,} rows exactly, and a Student-t calls the "
                     "rest outliers. That makes a spike at sigma = 0, which would decide the "
-                    "result. Use family='gaussian', or keep nu higher, as "
+                    "result. Use family='gaussian', or keep nu further from 0, as "
                     "dpar_prior(Uniform(10, 50), 'nu') does."
                 )
 
@@ -57,7 +57,8 @@ def _residuals_from_ties(design: Design, free: Components) -> Floats:
     unit = 0.0
     for scale in _SHRINKING:
         residuals = least_squares(mean.matrix, free, values, weights).residuals / np.sqrt(weights)
-        unit = unit or float(np.median(np.abs(residuals)) or np.abs(residuals).max() or 1)
+        sizes = np.abs(residuals) + 1e-300
+        unit = unit or float(np.median(sizes[sizes > 1e-9 * sizes.max()]))
         weights = 1 / (1 + (residuals / (scale * unit)) ** 2)
     return np.where(np.abs(residuals) < _SHRINKING[-1] * unit / 10, 0, residuals)
 

@@ -56,4 +56,4 @@ class Likelihood(ABC):
 
     def memory(self, rung: int) -> float:
         """About how many bytes its program takes to build and run."""
-        return BYTES_PER_TERM * self.cost(rung)
+        return 4 * BYTES_PER_TERM * self.cost(rung)

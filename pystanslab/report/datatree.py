@@ -17,6 +17,7 @@ from pystanslab.inference.findings import Conclusions, Draws, Findings
 from pystanslab.inference.values import Values, read_values
 from pystanslab.progress import Progress
 from pystanslab.report.quantities import coefficients_among, labels_of, quantities
+from pystanslab.resources import require_free_memory
 from pystanslab.spec.resolve import Spec
 
 if TYPE_CHECKING:
@@ -33,6 +34,11 @@ def require_room_for_effects(design: Design, draws: int, group_effects: bool) ->
             f"{draws:,} draws of {groups:,} group effects is past the limit of "
             f"{MAX_VALUES:,} values. Pass group_effects=False to sample() or posterior()."
         )
+    require_free_memory(
+        32 * groups * draws * group_effects,  # they are copied three times on the way
+        f"Keeping {draws:,} draws of {groups:,} group effects",
+        "Pass group_effects=False to sample() or posterior().",
+    )
 
 
 def build_datatree(

@@ -10,6 +10,7 @@ from pystanslab.design.build import Design
 from pystanslab.errors import OptionError, require_switch
 from pystanslab.progress import Progress
 from pystanslab.report.datatree import MAX_VALUES, states_of
+from pystanslab.resources import require_free_memory
 
 if TYPE_CHECKING:
     from xarray import DataTree
@@ -31,6 +32,11 @@ class RowOutputs:
                 f"{draws:,} draws for each of {rows:,} rows is past the limit of {MAX_VALUES:,} "
                 "values in log_likelihood and predictive together. Ask for fewer draws."
             )
+        require_free_memory(
+            10 * groups * draws * rows,
+            f"Keeping {draws:,} draws for each of {rows:,} rows",
+            "Ask for fewer draws.",
+        )
 
     def add_to(self, tree: "DataTree", design: Design, seed: int, progress: Progress) -> None:
         import xarray

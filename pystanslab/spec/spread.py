@@ -9,6 +9,7 @@ from pystanslab.arrays import Floats
 from pystanslab.design.build import Design
 from pystanslab.design.components import Component, Components
 from pystanslab.design.least_squares import least_squares
+from pystanslab.design.plan import MAX_DENSE, cheapest_plan
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,8 @@ def spread_left(design: Design, components: Components) -> float:
     response, values = design.response, _working_response(design)
     weights = np.ones(len(values)) if response.se is None else response.se**-2.0
     kept = sorted(components, key=lambda each: each.grouping.size)
+    if kept and cheapest_plan(components, constant_weights=True).dense_size > MAX_DENSE:
+        kept = []  # the model will be refused, and must not take long to get there
     while True:
         fit = least_squares(design.fixed["mu"].matrix, tuple(kept), values, weights)
         if fit.degrees_of_freedom or not kept:
