@@ -31,7 +31,7 @@ def measure(design: Design) -> DataScale:
     values, residual_sd = _working_response(design), spread_left(design, ())
     total_sd = float(values.std(ddof=1)) if len(values) > 1 else 0.0
     if response.se is not None:
-        total_sd = max(total_sd, residual_sd)
+        total_sd = max(total_sd, response.typical_se)
     return DataScale(residual_sd, total_sd, float(values.mean()))
 
 
