@@ -16,6 +16,7 @@ class Link:
     invert: Callable[[Floats], Floats]
     # Of a success and of a failure, exact where either probability would round to 0 or 1.
     log_chances: Callable[[Floats], tuple[Floats, Floats]] | None = None
+    latent_variance: float = np.pi**2 / 3  # of the variable whose sign a binary response records
 
     def rough(self, counts: Floats, trials: Floats) -> Floats:
         """A finite value of the linear predictor from counts."""
@@ -60,7 +61,7 @@ LINKS = {
         Link("identity", np.asarray, np.asarray),
         Link("log", np.log, np.exp),
         Link("logit", special.logit, special.expit, logit_chances),
-        Link("probit", special.ndtri, special.ndtr, _probit_chances),
-        Link("cloglog", _cloglog, _inverse_cloglog, _cloglog_chances),
+        Link("probit", special.ndtri, special.ndtr, _probit_chances, 1.0),
+        Link("cloglog", _cloglog, _inverse_cloglog, _cloglog_chances, np.pi**2 / 6),
     )
 }

@@ -16,7 +16,7 @@ from pystanslab.program.correlations import Correlation
 from pystanslab.program.scales import EDGE
 
 SINGULAR = 1e-9  # the least eigenvalue of a correlation matrix
-LARGEST_SD = 30.0  # on a log or logit scale, where a group's likelihood is all but a step
+_LARGEST_SD = 10.0  # in latent SDs; a group's likelihood is then all but a step
 
 Way = Callable[[float], Floats]
 
@@ -116,18 +116,29 @@ class Faces:
                 reduced = matrix - levels[0] * np.outer(axes[:, 0], axes[:, 0])
                 yield self._target.place({each.parameter: each.position(reduced)}, point)
 
-    def effect_sd(self, point: Floats) -> float:
-        """That of a row's group effects together, in units of the residual SD."""
+    def scaled(self, point: Floats, factor: float) -> Floats:
+        """With the mean's coefficients and the SDs that have no prior multiplied."""
+        mean, axes = self._target.parameters.coordinates["mu"], self._target.axes(["z_mu"])
+        moved = self._target.place(
+            {"z_mu": mean.position(factor * mean.coefficients(point[axes]))}, point
+        )
+        moved[[self.axis[name] for name in self._target.spec.defaulted]] += math.log(factor)
+        return self.tidied(moved)
+
+    def excess(self, point: Floats) -> float:
+        """Above 1, the effects that have no prior are too large for counts to set a limit."""
         spec, scales = self._target.spec, self._scales
+        if not spec.design.family.is_count:
+            return 0.0
         found = self._transform.outputs([point], [each.name for each in scales.values()])
-        components = spec.design.components
-        names = [each.name for each in components]
-        sds = np.array([found[scales[name].name].item() for name in names])
+        names = [each.name for each in spec.design.components]
+        sds = np.array([found[scales[x].name].item() * (x in spec.defaulted) for x in names])
         covariance = np.diag(sds**2)
         for each, matrix in self._correlations(point):
             at = [names.index(name) for name in each.components]
             covariance[np.ix_(at, at)] = matrix * np.outer(sds[at], sds[at])
-        return math.sqrt(abs(np.sum(covariance * self._mean_products))) / spec.scale.residual_sd
+        variance = abs(np.sum(covariance * self._mean_products))
+        return math.sqrt(variance / spec.design.link.latent_variance) / _LARGEST_SD
 
     @functools.cached_property
     def _mean_products(self) -> Floats:

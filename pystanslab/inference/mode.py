@@ -78,6 +78,9 @@ def find_mode(spec: Spec, engine_name: str, progress: Progress) -> Mode:
             continue
         if first and not is_approximate and not is_accurate(first):
             raise no_optimum(spec.design.dispersions)  # it has outrun the finest rule
+        if first and is_approximate and faces.excess(first.point) > 1:
+            peaks = [first]
+            break
         peaks = search_peaks(ascent, starts)
         require_computable(target, peaks[0])
         if is_accurate(peaks[0]):  # no finer rule would bring it back

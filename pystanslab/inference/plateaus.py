@@ -3,14 +3,9 @@
 No check on the draws would show the loss, since no draw gets there.
 """
 
-import numpy as np
-import scipy  # which imports its optimisers on first use
-
-from pystanslab.design.build import Design
-from pystanslab.design.components import Components, effects_matrix
-from pystanslab.design.working import open_sides
 from pystanslab.errors import PriorError, listing
 from pystanslab.inference.funnels import require_no_funnel
+from pystanslab.inference.separation import can_fit_every_row
 from pystanslab.inference.ties import require_no_spike
 from pystanslab.priors.distributions import Positive
 from pystanslab.priors.laws import share_above
@@ -43,7 +38,7 @@ def require_reachable(spec: Spec) -> None:
         prior, unit = spec.scales[each.name], 1 / each.spread(design.response.trials)
         large, lost = (_share_above(prior, unit * sd) for sd in (_LARGE_SD, _LARGEST_SD))
         heavy += [each] * (lost > _LOST_SDS * large)
-    if heavy and _can_fit_every_row(design, tuple(heavy)):
+    if heavy and any(can_fit_every_row(design, x) for x in {tuple(heavy), *zip(heavy)}):
         raise PriorError(
             f"Huge effects of {listing([each.name for each in heavy])} would fit every row, as "
             "when no group has both outcomes, so the data set no upper limit to the SD. Its prior "
@@ -54,20 +49,3 @@ def require_reachable(spec: Spec) -> None:
 
 def _share_above(prior: ScalePrior, value: float) -> float:
     return share_above(prior.dist, value**prior.power) if isinstance(prior.dist, Positive) else 0.0
-
-
-def _can_fit_every_row(design: Design, components: Components) -> bool:
-    """Whether the effects of one of them, or of all, can push each row that they touch its way."""
-    response = design.response
-    sides = open_sides(design, response.values, response.trials)
-    for part in {components, *((each,) for each in components)}:
-        effects = effects_matrix(part)
-        rows = np.flatnonzero((abs(effects).sum(axis=1) > 0) & (response.trials > 0))
-        pushes = effects[rows] * -sides[rows, None]
-        if sides[rows].all() and (
-            scipy.optimize.linprog(
-                np.zeros(effects.shape[1]), pushes, -np.ones(len(rows)), bounds=(None, None)
-            ).success
-        ):
-            return True
-    return False

@@ -6,7 +6,9 @@ import scipy  # which imports its optimisers on first use
 
 from pystanslab.arrays import Bools, Floats
 from pystanslab.design.build import Design
+from pystanslab.design.components import Components, effects_matrix
 from pystanslab.design.fixed import INTERCEPT
+from pystanslab.design.working import open_sides
 from pystanslab.errors import FitError, listing
 from pystanslab.spec.resolve import Spec
 
@@ -30,6 +32,36 @@ def require_finite_optimum(spec: Spec) -> None:
             f"{_pure_levels(design, separated)} Give {'it' if len(involved) == 1 else 'them'} a "
             f"prior, such as coef_prior(Normal(0, 2.5), coef={involved!r})."
         )
+    if design.family.support == "trials":
+        _require_mixed_groups(spec)
+
+
+def _require_mixed_groups(spec: Spec) -> None:
+    """If a component's groups never disagree, a larger SD always suits them better."""
+    design = spec.design
+    for each in design.components:
+        grouping, trials = each.grouping, design.response.trials * (each.values != 0)
+        is_free = each.name in spec.defaulted and grouping.relatedness is None
+        if is_free and grouping.sums(trials).max() > 1 and can_fit_every_row(design, (each,)):
+            raise FitError(
+                f"There is no finite optimum: huge effects of {each.name!r} would fit every row, "
+                "as when no group has both outcomes, so its SD may be growing without limit. Give "
+                "it a prior with sd_prior, or use sample()."
+            )
+
+
+def can_fit_every_row(design: Design, components: Components) -> bool:
+    """Whether their effects can push each row that they touch its own way."""
+    response, effects = design.response, effects_matrix(components)
+    sides = open_sides(design, response.values, response.trials)
+    rows = np.flatnonzero((abs(effects).sum(axis=1) > 0) & (response.trials > 0))
+    if not sides[rows].all():
+        return False
+    pushes = effects[rows] * -sides[rows, None]
+    if len(components) == 1:  # each effect has its own rows, which must all push one way
+        return bool(np.allclose(abs(pushes.sum(axis=0)), abs(pushes).sum(axis=0), 1e-12, 0))
+    zeros = np.zeros(effects.shape[1])
+    return scipy.optimize.linprog(zeros, pushes, -np.ones(len(rows)), bounds=(None, None)).success
 
 
 def _separation(design: Design, free: list[int]) -> tuple[list[str], Bools]:

@@ -17,7 +17,7 @@ from pystanslab.engines.density import Density
 from pystanslab.evidence.newton import Peak, ValueAndGradient, climb
 from pystanslab.evidence.odds import Estimate
 from pystanslab.inference.conditional import Conditional
-from pystanslab.inference.faces import LARGEST_SD, Faces
+from pystanslab.inference.faces import Faces
 from pystanslab.inference.runaway import require_finite_dispersions
 from pystanslab.inference.targets import Target
 from pystanslab.progress import Progress
@@ -96,27 +96,28 @@ def true_peak(
 ) -> Peak | None:
     """Laplace's own peak if that can stand, and None if no peak is reached."""
     rng, first = np.random.default_rng(1), peak
+    if (excess := faces.excess(peak.point)) > 1:  # Laplace's approximation is of no use out there
+        point = faces.scaled(peak.point, 0.5 / excess)
+        peak = _with_curvature(target, laplace.value_and_gradient, point, faces) or peak
     for _ in range(_MOST_ROUNDS):
         nearby = _Nearby(target, peak, rng, progress)
         inside = max(_off_the_boundary(laplace, peak.point, faces), key=nearby.value, default=None)
+        start = None
         if inside is not None and nearby.value(inside) > 2 * _TIE:
-            top = _climbed(
-                nearby, _with_curvature(target, laplace.value_and_gradient, inside, faces)
-            )
-        else:
-            top = _climbed(nearby, peak)
-        if top is None:
-            return None
+            start = _with_curvature(target, laplace.value_and_gradient, inside, faces)
+        top = _climbed(nearby, start or peak)
         if peak is first and first.converged and top.value < _LAPLACE_STANDS:
             return first
-        if faces.effect_sd(top.point) > max(LARGEST_SD, 0.8 * faces.effect_sd(peak.point)):
+        if faces.excess(top.point) > 1:
             return None
         progress.stage("optimising the true likelihood")
         peak = _on_tied_edges(nearby, top, faces)
-        if top.value < max(_ARRIVED, 2 * nearby.noise):
+        if top.value < (allowed := max(_ARRIVED, 2 * nearby.noise)):
             require_finite_dispersions(target, nearby.value, peak)
-            final = _with_curvature(target, nearby.leashed, peak.point, faces, peak.root)
-            return final and _singular_if_tied(nearby, replace(final, converged=True), faces)
+            # BFGS stops early on a ridge that its first curvature made too short.
+            peak = _with_curvature(target, nearby.leashed, peak.point, faces, peak.root) or peak
+            if _climbed(nearby, peak).value < 2 * allowed:
+                return _singular_if_tied(nearby, replace(peak, converged=True), faces)
     return None
 
 
@@ -126,10 +127,10 @@ def true_value(target: Target, point: Floats, progress: Progress) -> Estimate:
     return conditional.log_integral(point, LOGLIK_ERROR)
 
 
-def _climbed(nearby: _Nearby, start: Peak | None) -> Peak | None:
+def _climbed(nearby: _Nearby, start: Peak) -> Peak:
     """By BFGS, whose curvature then improves on the start's."""
-    if start is None or not start.root.size:
-        return start and replace(start, value=0.0)
+    if not start.root.size:
+        return replace(start, value=0.0)
 
     def loss(steps: Floats) -> tuple[float, Floats]:
         value, gradient = nearby.leashed(start.point + start.root @ steps)

@@ -1,6 +1,5 @@
 """Draws of the parameters in the user's terms. What a submodel lacks is exactly zero."""
 
-import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -11,9 +10,6 @@ from pystanslab.design.build import Design
 from pystanslab.design.components import correlated_pairs
 from pystanslab.inference.values import Values
 from pystanslab.report.priors import pair_label
-
-# That of the latent variable whose sign a binary response records.
-_LATENT_VARIANCE = {"logit": math.pi**2 / 3, "probit": 1.0, "cloglog": math.pi**2 / 6}
 
 
 def labels_of(design: Design) -> dict[str, tuple[str, list[str]]]:
@@ -85,7 +81,7 @@ def _residual_variance(design: Design, coefficients: dict[str, Floats]) -> Float
     if "sigma" in design.fixed:
         return mean_of("sigma", 2)
     if family == "binomial":
-        return _LATENT_VARIANCE[design.link.name]
+        return design.link.latent_variance
     if family == "gamma":
         return special.polygamma(1, mean_of("shape", 1))
     if family == "beta":
