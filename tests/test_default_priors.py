@@ -63,6 +63,24 @@ def test_a_cell_effect_spans_the_slopes_of_its_factor():
     )
 
 
+def test_the_slopes_of_a_factor_span_an_intercept_together():
+    model = psl.Model("y ~ (1 | i) + (0 + f || i)", DATA)
+    assert arguments(model, "1|i")[1] == pytest.approx(DATA.y.std(), rel=1e-5)
+
+
+def test_the_order_of_terms_that_saturate_the_design_does_not_matter():
+    data = DATA.assign(pair=DATA.row // 2)
+    one, other = (psl.Model(f"y ~ (1 + {x} || pair)", data) for x in ("x + z", "z + x"))
+    for name in ("1|pair", "x|pair", "sigma"):
+        assert arguments(one, name) == pytest.approx(arguments(other, name))
+
+
+def test_one_repeated_record_does_not_set_the_centre_of_sigma():
+    data = DATA.assign(g=DATA.row.clip(1), y=np.r_[DATA.y[1] + 0.001, DATA.y[1:]])
+    centre = arguments(psl.Model("y ~ (1 | g)", data), "sigma")[0]
+    assert centre == pytest.approx(np.log(data.y.std()), abs=1e-5)
+
+
 def test_larger_parts_are_no_evidence_against_their_interaction_with_operators():
     rng, (part, operator) = np.random.default_rng(2), np.divmod(np.arange(90) // 3, 3)
     rest = rng.normal(size=90) + rng.normal(0, 0.6, 30)[3 * part + operator]
@@ -93,6 +111,40 @@ def test_a_binary_slope_has_one_evidence_at_either_reference_level():
         for frame in (data, data.assign(f=pd.Categorical(data.f, ["b", "a"])))
     )
     assert_same_bayes_factor(first.test_zero(seed=1), second.test_zero(seed=2))
+
+
+def evidence_with_every_slope(formula, data, family="gaussian"):
+    table = psl.Model(formula, data, family=family).test_zero(seed=1).hypotheses
+    return table.log_ml.iloc[-1]
+
+
+def test_a_factor_of_three_levels_has_one_evidence_at_any_reference_level():
+    cake, formula = public("cake"), "angle ~ recipe + temp + (recipe | replicate)"
+    found = [
+        evidence_with_every_slope(formula, cake.assign(recipe=pd.Categorical(cake.recipe, order)))
+        for order in map(list, ("ABC", "BCA", "CBA"))
+    ]
+    assert np.ptp(found) < 0.04
+
+
+def test_an_interaction_has_one_evidence_at_any_origin_and_reference_level():
+    data = design_data(3, rows=200).assign(f=lambda d: np.where(d.f == "p", "a", "b"))
+    moved = data.assign(f=pd.Categorical(data.f, ["b", "a"]), x=data.x + 2000)
+    found = [evidence_with_every_slope("y ~ f * x + (f * x | i)", each) for each in (data, moved)]
+    assert np.ptp(found) < 0.06
+
+
+def test_a_recoded_factor_gives_the_formulas_own_effects_by_both_methods():
+    model = psl.Model("score ~ Machine + (Machine | Worker)", public("Machines", "nlme"))
+    result = model.test_zero(seed=1, target_mcse=0.03)
+    other = model.test_zero(seed=1, method="indicator", target_mcse=0.03)
+    np.testing.assert_allclose(result.summary().log_bf10, other.summary().log_bf10, atol=0.15)
+    cells = public("Machines", "nlme").groupby(["Worker", "Machine"]).score.mean().unstack()
+    contrasts, draws = cells[["B", "C"]].sub(cells.A, axis=0), result.idata.posterior
+    effects = [draws[f"effect_Machine[T.{x}]|Worker"].mean(["chain", "draw"]) for x in "BC"]
+    np.testing.assert_allclose(np.transpose(effects), contrasts - contrasts.mean(), atol=0.8)
+    np.testing.assert_allclose(draws["sd"].median(["chain", "draw"])[1:], contrasts.std(), rtol=0.3)
+    assert "1|Worker is the groups' level at Machine[T.B] = Machine[T.C] = 0" in repr(result)
 
 
 def test_draws_and_effects_keep_the_formulas_origin():
@@ -156,7 +208,6 @@ def test_sensitivity_of_a_centred_term_does_not_depend_on_the_origin():
         ("(1 + year || i)", []),
         ("(1 | i) + (0 + year | i)", [slab(1, "year|i")]),
         ("(0 + year | i)", []),
-        ("(1 + year * x | i)", []),
         ("(1 + year | i)", [psl.cor_prior(psl.LKJ(1), "i")]),
     ],
 )

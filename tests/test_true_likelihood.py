@@ -180,3 +180,19 @@ def test_an_sd_that_only_laplaces_approximation_holds_is_refused():
     data = simulate(1, groups=30, size=3).assign(y=lambda d: d.g % 2, top=lambda d: d.g // 3)
     with pytest.raises(psl.FitError, match="SD may be growing"):
         psl.Model("y ~ (1 | g) + (1 | f) + (1 | top)", data, family="binomial").fit()
+
+
+def test_a_small_slope_sd_is_followed_far_up_a_flat_likelihood():
+    rng, g = np.random.default_rng(32), np.arange(60) // 3
+    x = rng.normal(size=60)
+    y = rng.binomial(1, special.expit(rng.normal(0, 2, 20)[g] + x * rng.normal(-0.5, 1.5, 20)[g]))
+    fit = psl.Model("y ~ x + (1 + x || g)", {"y": y, "x": x, "g": g}, family="binomial").fit()
+    columns = np.column_stack([np.ones(60), x])
+
+    def log_lik(values):
+        return truth.product_log_lik(
+            logit, y, columns @ values[:2], columns, np.diag(values[2:]), g
+        )
+
+    estimate = np.array([*fit.coefficients["mu"].values(), *fit.sds.values()])
+    assert_true_and_near_the_top(fit, log_lik, estimate)

@@ -10,8 +10,8 @@ from pystanslab.design.components import correlated_blocks
 from pystanslab.inference.values import Values
 from pystanslab.priors import laws
 from pystanslab.priors.distributions import Discrete, Distribution, Uniform
+from pystanslab.spec.coding import covariances
 from pystanslab.spec.defaults import JointNormal
-from pystanslab.spec.origin import covariances
 from pystanslab.spec.resolve import Spec
 
 _WIDENING = 0.4

@@ -9,8 +9,8 @@ import numpy as np
 from pystanslab.arrays import Floats
 from pystanslab.design.components import Components, correlated_blocks
 from pystanslab.priors import laws
+from pystanslab.spec.coding import coded_blocks
 from pystanslab.spec.hypotheses import hypothesis_with
-from pystanslab.spec.origin import centred_blocks
 from pystanslab.spec.resolve import Coefficient, Spec
 
 _VALUES_IN_A_BATCH = 1_000_000
@@ -55,9 +55,9 @@ def draw_states(
         prior = spec.scales[each.name]
         sds = laws.draw(prior.dist, count, rng)[:, None] ** (1 / prior.power)
         effects[each.name] *= sds * (np.exp(coefficients["sigma"]) if prior.relative else 1)
-    for (intercept, *slopes), origins in centred_blocks(components, spec.origins):
-        for slope, origin in zip(slopes, origins, strict=True):
-            effects[intercept.name] -= origin * effects[slope.name]
+    for block, coding in coded_blocks(components, spec.codings):
+        mixed = np.tensordot(coding, [effects[each.name] for each in block], axes=1)
+        effects |= dict(zip((each.name for each in block), mixed, strict=True))
     return States(coefficients, effects)
 
 

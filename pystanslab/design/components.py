@@ -2,8 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
@@ -61,15 +61,6 @@ class Component:
         deviations = self.values - self.column_mean(trials)
         return math.sqrt(trials @ deviations**2 / (trials.sum() - 1))
 
-    def spans(self, other: "Component") -> bool:
-        """Whether free effects of this one could do all that the other's do, as a:b does for a."""
-        grouping, own = self.grouping, self.values
-        if grouping.parents(other.grouping) is None:
-            return False
-        ratios = grouping.sums(own * other.values) / (grouping.sums(own**2) + 1e-300)
-        left = other.values - own * ratios[grouping.codes]
-        return bool(np.abs(left).max() <= 1e-9 * np.abs(other.values).max())
-
     def _named(self, column: str) -> str:
         return f"{'1' if column == INTERCEPT else column}|{self.grouping.name}"
 
@@ -94,17 +85,6 @@ def correlated_blocks(components: Iterable[Component]) -> list[Components]:
 def correlated_pairs(components: Iterable[Component]) -> list[tuple[Component, Component]]:
     blocks = correlated_blocks(components)
     return [pair for block in blocks for pair in itertools.combinations(block, 2)]
-
-
-def centred(components: Iterable[Component], origins: Mapping[str, float]) -> Components:
-    """With each column that is named measured from its origin."""
-
-    def moved(each: Component) -> Component:
-        matrix = each.columns.matrix.copy()
-        matrix[:, each.position] -= origins[each.name]
-        return replace(each, columns=replace(each.columns, matrix=matrix))
-
-    return tuple(moved(each) if each.name in origins else each for each in components)
 
 
 def column_matrix(components: Iterable[Component]) -> Floats:

@@ -1,12 +1,13 @@
 """Least squares on the fixed effects and on group effects that are left free."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
 
 from pystanslab.arrays import Floats, qr_factor
-from pystanslab.design.components import Components, by_grouping, centred, effects_matrix
+from pystanslab.design.components import Component, Components, by_grouping, effects_matrix
 
 # On columns of unit length: the ridge that lets a singular system be factored, and the squared
 # length of the part of a column that is its own, below which it repeats the others.
@@ -40,14 +41,7 @@ def _without_effects(components: Components, columns: Floats, roots: Floats) -> 
 
     # The finest factor comes first, which keeps the triangular factor sparse.
     factors = sorted(by_grouping(components).values(), key=lambda each: -each[0].grouping.size)
-    # Beside an intercept, centring a slope leaves the span alone and keeps rounding small.
-    origins = {
-        each.name: float(each.values.mean())
-        for members in factors
-        for each in members
-        if not each.is_intercept and any(other.is_intercept for other in members)
-    }
-    effects = effects_matrix(centred(sum(factors, ()), origins)) * roots[:, None]
+    effects = effects_matrix(x for members in factors for x in _centred(members)) * roots[:, None]
     effects = sparse.csr_array(effects / np.sqrt(effects.power(2).sum(axis=0) + 1e-300))
     products = effects.T @ effects + _RIDGE * sparse.eye_array(effects.shape[1])
     factor = linalg.splu(
@@ -56,3 +50,12 @@ def _without_effects(components: Components, columns: Floats, roots: Floats) -> 
     for _ in range(2):  # the second pass removes what the ridge and rounding left
         columns = columns - effects @ factor.solve(effects.T @ columns)
     return columns, int(np.sum(factor.U.diagonal() > _DEPENDENT))
+
+
+def _centred(members: Components) -> Iterator[Component]:
+    """Beside an intercept, centring a slope leaves the span alone and keeps rounding small."""
+    for each in members:
+        if not each.is_intercept and any(other.is_intercept for other in members):
+            column = (each.values - each.values.mean())[:, None]
+            each = replace(each, columns=replace(each.columns, matrix=column), position=0)
+        yield each

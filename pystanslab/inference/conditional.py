@@ -24,6 +24,9 @@ from pystanslab.progress import Progress
 
 _LATTICE_SIZES, _MOST_BYTES = (4, 16, 64, 256), 1e9
 _TRIAL_LATTICES, _LATTICE_VARIANCE = 6, 0.01  # that they may leave in the log-likelihood
+# Past this many points an axis, a lattice gains most from weights that vanish at its edges. So its
+# proposal is made wider, and its tails longer.
+_FINE_LATTICE, _WIDER = 6, np.array([[1.3, 0.1], [0, 1]])
 _WARMUP = 12
 _PILOT_RUNS, _MOST_RUNS, _MOST_STAGES = 40, 4000, 1024
 _USABLE_VARIANCE = 1.0  # of a log weight; with more, the weights' own spread is unreliable
@@ -35,15 +38,17 @@ class Conditional:
     ) -> None:
         """For parameters near `point`."""
         self._rng, self._hamiltonian = rng, Hamiltonian(rng)
-        likelihood = centred_on_modes(target, point, rng, progress)
-        plan = likelihood.newton.elimination.plan
+        fitted = centred_on_modes(target, point, rng, progress)
+        plan = fitted.newton.elimination.plan
         self._lead = plan.chain[0].shape if plan.chain else (0, 1)
         self._others = plan.effects - math.prod(self._lead)
         # The other factors' noise is centre + spread * s, and s is then nearly standard normal.
         self._centre, self._spread = np.zeros(self._others), np.ones(self._others)
         self._state = rng.standard_normal(self._others)
         for size in _LATTICE_SIZES:
-            likelihood = replace(likelihood, pairs=size)
+            likelihood = replace(fitted, pairs=size)
+            if fitted.stretch is not None and size ** (1 / self._lead[1]) > _FINE_LATTICE:
+                likelihood = replace(likelihood, stretch=fitted.stretch @ _WIDER)
             if size > _LATTICE_SIZES[0] and likelihood.memory(0) > _MOST_BYTES:
                 break
             self.target, self._size = replace(target, likelihood=likelihood), size
@@ -138,6 +143,12 @@ class Conditional:
 
 @functools.cache
 def _even_points(count: int, dimension: int) -> Floats:
-    from scipy.stats import qmc  # slow to import
-
-    return qmc.Sobol(dimension, scramble=False).random(count)[:, :, None]
+    """A rank-1 lattice, built one coordinate at a time for the least worst-case error on smooth periodic
+    functions (Sloan and Reztsov 2002)."""
+    candidates = np.outer(np.arange(1, count, 2), np.arange(count)) % count / count
+    factors = 1 + 2 * np.pi**2 * (candidates**2 - candidates + 1 / 6) / dimension
+    products, chosen = np.ones(count), []
+    for _ in range(dimension):
+        chosen.append(int(np.argmin((factors @ products).round(9))))
+        products = products * factors[chosen[-1]]
+    return candidates[chosen].T[:, :, None]

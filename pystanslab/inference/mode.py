@@ -72,7 +72,8 @@ def find_mode(spec: Spec, engine_name: str, progress: Progress) -> Mode:
         optimise = engine.optimiser(target.program(rung), progress) if density.dimension else None
         progress.stage("optimising")
         ascent = Ascent(target, density, optimise, faces)
-        first = ascent(starts.first[0])
+        if first := ascent(starts.first[0]):
+            require_computable(target, first)
         if (needed := ladder.rung_for(rung, first, _INTEGRATION_TOLERANCE)) > rung:
             rung = needed
             continue

@@ -10,7 +10,7 @@ from pystanslab.inference.ties import require_no_spike
 from pystanslab.priors.distributions import Positive
 from pystanslab.priors.laws import share_above
 from pystanslab.priors.placement import ScalePrior
-from pystanslab.spec.origin import require_near_origin
+from pystanslab.spec.coding import require_near_origin
 from pystanslab.spec.resolve import Spec
 
 _LARGE_SD, _LARGEST_SD = 10.0, 1e4  # on the link scale
@@ -19,7 +19,7 @@ _LOST_SDS, _LOST_DISPERSIONS = 0.01, 0.002  # shares of the large SDs, and of th
 
 
 def require_reachable(spec: Spec) -> None:
-    require_near_origin(spec.design, spec.origins, spec.defaulted)
+    require_near_origin(spec.design, spec.codings, spec.defaulted)
     require_no_funnel(spec)
     design, given = spec.design, spec.scales.keys() - spec.defaulted
     for dpar in given & design.family.dispersions.keys():

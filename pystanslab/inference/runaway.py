@@ -11,7 +11,7 @@ from pystanslab.inference.funnels import own_levels
 from pystanslab.inference.targets import Target
 
 _PROBE, _LEAST_FALL = 3.0, 1e-4  # in log dispersion, and in the objective
-_DEEPEST = 36.0  # in log sigma, below the residual SD
+_DEEPEST = 15.0  # in log sigma, below the residual SD
 _ADVICE = {
     "sigma": "Sigma may be shrinking to 0 on rows that the model can fit exactly: simplify its "
     "formula, or give it or its coefficients a prior.",
@@ -41,9 +41,11 @@ def require_finite_dispersions(
 
 
 def require_computable(target: Target, peak: Peak) -> None:
-    """A sigma so small is below the rounding of the response, where no value can be trusted."""
+    """So small a sigma is the spike of a few tied rows, and no numerical rule could resolve it."""
     sigma = target.parameters.coordinates.get("sigma")
-    if sigma and (sigma.matrix @ peak.point[target.axes(["z_sigma"])]).min() < -_DEEPEST:
+    if target.spec.design.family.is_normal or sigma is None:
+        return
+    if (sigma.matrix @ peak.point[target.axes(["z_sigma"])]).min() < -_DEEPEST:
         raise no_optimum(["sigma"])
 
 

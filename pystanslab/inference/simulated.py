@@ -39,7 +39,8 @@ class _Nearby:
         self, target: Target, peak: Peak, rng: np.random.Generator, progress: Progress
     ) -> None:
         self._centre = peak.point
-        self._log_axes = [axis for axis in target.log_axes if peak.root[axis].any()]
+        self._log_axes, self._limits = target.log_axes, peak.point.copy()
+        self._limits[target.sd_axes] = self._limits[target.sd_axes].clip(0)  # small SDs are safe
         conditional = Conditional(target, peak.point, rng, progress)
         draws = conditional.draws(itertools.repeat(peak.point))
         self._density, chain = conditional.density, map(conditional.with_mirror_image, draws)
@@ -50,8 +51,11 @@ class _Nearby:
             values, slopes = self._evaluate(peak.point, more)
             self._pairs += more
             self._bases, gradients = np.r_[self._bases, values], np.vstack([gradients, slopes])
-            spread = float(np.var(gradients @ peak.root, axis=0).sum())
-            wanted = max(min(math.ceil(spread / 2 / _NOISE), 2 * wanted, _MOST_DRAWS), wanted)
+            slopes = gradients @ peak.root
+            # Far from the top, a rough direction will do.
+            allowed = max(_NOISE, float(np.sum(slopes.mean(axis=0) ** 2)) / 40)
+            spread = float(slopes.var(axis=0).sum())
+            wanted = max(min(math.ceil(spread / 2 / allowed), 2 * wanted, _MOST_DRAWS), wanted)
         self.noise = spread / 2 / wanted  # the gain that it alone would seem to offer
         self.gradient: Floats = gradients.mean(axis=0)
 
@@ -68,10 +72,14 @@ class _Nearby:
             return 0.0, self.gradient
         values, gradients = self._evaluate(point, self._pairs)
         total, gradient = _summed(values - self._bases, gradients)
-        rises = np.zeros_like(point)
-        rises[self._log_axes] = np.maximum(point - self._centre, 0)[self._log_axes] / _REACH
+        rises = self.rises(point)
         value = total - math.log(len(values)) - float(np.sum(rises**4))
         return value, gradient - 4 * rises**3 / _REACH
+
+    def rises(self, point: Floats) -> Floats:
+        rises = np.zeros_like(point)
+        rises[self._log_axes] = np.maximum(point - self._limits, 0)[self._log_axes] / _REACH
+        return rises
 
     def _evaluate(self, point: Floats, pairs: list[list[Floats]]) -> tuple[Floats, Floats]:
         """The log of each pair's total density, and its gradient in the point."""
@@ -106,13 +114,14 @@ def true_peak(
         if inside is not None and nearby.value(inside) > 2 * _TIE:
             start = _with_curvature(target, laplace.value_and_gradient, inside, faces)
         top = _climbed(nearby, start or peak)
-        if peak is first and first.converged and top.value < _LAPLACE_STANDS:
+        is_free = np.sum(nearby.rises(top.point) ** 4) < 2 * _TIE  # or it could have gone further
+        if is_free and peak is first and _can_stand(first, top):
             return first
         if faces.excess(top.point) > 1:
             return None
         progress.stage("optimising the true likelihood")
         peak = _on_tied_edges(nearby, top, faces)
-        if top.value < (allowed := max(_ARRIVED, 2 * nearby.noise)):
+        if is_free and top.value < (allowed := max(_ARRIVED, 2 * nearby.noise)):
             require_finite_dispersions(target, nearby.value, peak)
             # BFGS stops early on a ridge that its first curvature made too short.
             peak = _with_curvature(target, nearby.leashed, peak.point, faces, peak.root) or peak
@@ -125,6 +134,12 @@ def true_value(target: Target, point: Floats, progress: Progress) -> Estimate:
     """The objective with the true likelihood in place of Laplace's."""
     conditional = Conditional(target, point, np.random.default_rng(2), progress)
     return conditional.log_integral(point, LOGLIK_ERROR)
+
+
+def _can_stand(laplace: Peak, top: Peak) -> bool:
+    """Over a long way, the draws could understate the gain."""
+    steps = np.linalg.lstsq(laplace.root, top.point - laplace.point)[0]
+    return laplace.converged and top.value < _LAPLACE_STANDS and bool(steps @ steps < 1)
 
 
 def _climbed(nearby: _Nearby, start: Peak) -> Peak:

@@ -21,11 +21,12 @@ import numpy as np
 
 from pystanslab.arrays import Bools, Floats
 from pystanslab.design.absorb import GroupFit, absorb, group_fits
-from pystanslab.design.components import Components, by_grouping, centred
+from pystanslab.design.components import Components, by_grouping
 from pystanslab.evidence.newton import Peak
 from pystanslab.inference.targets import Target
 from pystanslab.priors.distributions import Cauchy, Positive, RealLine, StudentT
 from pystanslab.program import regression
+from pystanslab.spec.coding import recoded
 
 MAX_FURTHER_CLIMBS = 300
 _MAX_SIGMA_STRATA = 40
@@ -53,13 +54,8 @@ class _View:
 class Starts:
     def __init__(self, target: Target) -> None:
         self._target, self._spec = target, target.parameters.spec
-        origins = {
-            slope: origin
-            for each in target.parameters.correlations
-            for slope, origin in zip(each.components[1:], each.origins, strict=False)
-        }
         present = self._spec.design.components_among(target.submodel.components)
-        self._components = centred(present, origins)
+        self._components = recoded(present, self._spec.codings)
         self._columns, self._weights = regression.working_data(self._spec)
         self._priors: Priors = {dpar: each.dists for dpar, each in self._spec.coefficients.items()}
         self._views = self._reductions(self._weights)

@@ -57,7 +57,7 @@ class Target:
             if self.for_mode
             else "integrates to the marginal likelihood"
         )
-        fragments = self.fragments(rung) + self.parameters.at_formula_origin()
+        fragments = self.fragments(rung) + self.parameters.in_formula_coding()
         return render(fragments, f"The target {claim}.")
 
     def has(self, part: str | Coefficient, points: Floats) -> Bools:

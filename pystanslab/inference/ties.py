@@ -44,7 +44,7 @@ def require_no_spike(spec: Spec) -> None:
                     f"The response {design.response.name!r} has so many ties that the model can "
                     f"fit {tied.sum():,} of {len(rows):,} rows exactly, and a Student-t calls the "
                     "rest outliers. That makes a spike at sigma = 0, which would decide the "
-                    "result. Use family='gaussian', or keep nu further from 0, as "
+                    "result. Use family='gaussian', or hold nu well above 2, as "
                     "dpar_prior(Uniform(10, 50), 'nu') does."
                 )
 

@@ -11,7 +11,7 @@ from pystanslab.engines.density import Density
 from pystanslab.inference.findings import Findings
 from pystanslab.inference.targets import Target
 from pystanslab.progress import Progress
-from pystanslab.spec.origin import covariances, move_origin
+from pystanslab.spec.coding import convert, covariances
 from pystanslab.spec.resolve import Coefficient, Spec
 
 _DRAWS_IN_ALL, _LEAST_DRAWS = 32_000, 2000
@@ -37,8 +37,10 @@ class Values:
         return np.logical_and.reduce(self.included[:, np.array(owners, dtype=bool)], axis=1)
 
     def as_priors_describe(self, spec: Spec) -> "Values":
-        """With each centred intercept at the mean of its term's slopes."""
-        sds, correlations = move_origin(spec.design, spec.origins, self.sds, self.correlations, 1)
+        """With each correlated term in the coding of its priors."""
+        sds, correlations = convert(
+            spec.design, spec.codings, self.sds, self.correlations, to_formula=False
+        )
         return replace(self, sds=sds, correlations=correlations)
 
 
@@ -86,7 +88,7 @@ def read_values(target: Target, points: Floats, progress: Progress) -> Values:
         for row, column in zip(*block.entries, strict=True):
             pair = block.components[column], block.components[row]
             correlations[:, pairs.index(pair)] = found[block.name][:, row * block.size + column]
-    sds, correlations = move_origin(design, target.spec.origins, sds, correlations, -1)
+    sds, correlations = convert(design, target.spec.codings, sds, correlations, to_formula=True)
     included = [target.has(each.first, points) for each in target.spec.tested.values()]
     return Values(
         coefficients, sds, correlations, np.array(included, dtype=bool).reshape(-1, len(points)).T

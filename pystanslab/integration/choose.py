@@ -29,7 +29,7 @@ def choose_likelihood(
         return EvenGrid(observe(design, coordinates, components), components)
     if components and not is_lone_intercept(components):
         plan = choose_plan(components, constant_weights=design.has_constant_weights)
-        elimination = Elimination(plan, stan_names(components, spec.origins))
+        elimination = Elimination(plan, stan_names(components, spec.codings))
         if design.family.is_normal:
             pooled = GaussianCrossed(design, coordinates, elimination)
             return (

@@ -13,7 +13,7 @@ from pystanslab.arrays import Ints
 from pystanslab.design.components import correlated_blocks
 from pystanslab.design.plan import Plan
 from pystanslab.integration.sparse import SparseMatrix, group_sums
-from pystanslab.program.correlations import shift_matrix
+from pystanslab.program.correlations import coding_matrix
 from pystanslab.program.fragments import Datum, Fragments, Parameter, block
 from pystanslab.program.parameters import StanNames
 
@@ -76,9 +76,9 @@ class Elimination:
                 span = f"{first + 1} : {first + len(members)}"
                 part = f"Lambda_{n}" + f"[{span}, {span}]" * (len(members) < factor.columns)
                 name = self.names.correlations[members[0].name]
-                is_centred = members[0].name in self.names.origins
-                shift = f"{shift_matrix(name, len(members))} * " * is_centred
-                lines.append(f"{part} = {shift}{part} * L_{name};")
+                is_centred = members[0].name in self.names.codings
+                coding = f"{coding_matrix(name, len(members))} * " * is_centred
+                lines.append(f"{part} = {coding}{part} * L_{name};")
         return lines
 
     def factorisation(self) -> list[str]:

@@ -13,7 +13,7 @@ from pystanslab.priors.distributions import LKJ
 from pystanslab.priors.laws import lkj_log_volume
 from pystanslab.program.fragments import Datum, Fragments, Parameter
 
-CENTRED = "_centred"  # ends the name of what describes an intercept at the mean of its slopes
+CENTRED = "_centred"  # ends the name of what the priors describe in a coding of their own
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Correlation(ABC):
     components: tuple[str, ...]
     prior: LKJ | None
     absent: tuple[str, ...] = ()  # components that are switched off, with coordinates of 0
-    origins: tuple[float, ...] = ()  # of the slopes, if the first component is centred
+    coding: Floats | None = None  # takes the effects that the priors describe to the formula's
     function: ClassVar[str]
 
     @property
@@ -58,7 +58,7 @@ class Correlation(ABC):
         size, count, matrix = self.size, len(self.entries[0]), f"matrix[{self.size}, {self.size}]"
         return Fragments(
             functions=(self.function,),
-            data=self._constants() + self._shift(),
+            data=self._constants() + self._coding(),
             parameters=(
                 Parameter(self.parameter, f"coordinates of {self.name}", count, str(count)),
             ),
@@ -68,27 +68,30 @@ class Correlation(ABC):
             ),
         )
 
-    def _shift(self) -> tuple[Datum, ...]:
+    def _coding(self) -> tuple[Datum, ...]:
         """Without the intercept, the slopes turn about the formula's own origin."""
-        if not self.origins:
+        if self.coding is None:
             return ()
-        matrix = np.eye(self.size)
-        matrix[0, 1:] -= np.multiply(self.origins, self.components[0] not in self.absent)
-        comment = "a matrix that takes the intercept from the mean of the slopes' columns to zero"
+        matrix = self.coding * ~np.isin(self.components, self.absent)[:, None]
+        comment = "a matrix that takes the centred effects to the formula's"
         kind = f"vector[{matrix.size}]"
-        return (Datum(kind, f"shift_{self.name}", matrix.ravel("F"), comment, True),)
+        return (Datum(kind, f"coding_{self.name}", matrix.ravel("F"), comment, True),)
 
-    def at_formula_origin(self, sds: list[str]) -> Fragments:
+    def in_formula_coding(self, sds: list[str]) -> Fragments:
         name, size = self.name.removesuffix(CENTRED), self.size
         statements = f"""
-            // The same, with the intercept at the formula's own origin.
+            // The same, with the formula's own origin and contrasts.
             matrix[{size}, {size}] covariance_{name} = tcrossprod(
-              {shift_matrix(self.name, size)} * diag_matrix([{", ".join(sds)}]') * {self.root});
-            real {sds[0].removesuffix(CENTRED)} = sqrt(covariance_{name}[1, 1]);
+              {coding_matrix(self.name, size)} * diag_matrix([{", ".join(sds)}]') * {self.root});
             matrix[{size}, {size}] {name} = covariance_{name}
               ./ sqrt(diagonal(covariance_{name}) * diagonal(covariance_{name})');
         """
-        return Fragments(generated=(statements,))
+        own = (
+            f"real {sd.removesuffix(CENTRED)} = sqrt(covariance_{name}[{n}, {n}]);"
+            for n, sd in enumerate(sds, start=1)
+            if sd.endswith(CENTRED)
+        )
+        return Fragments(generated=(statements, *own))
 
     @property
     def _exponents(self) -> tuple[Bools, Floats]:
@@ -118,8 +121,8 @@ class Correlation(ABC):
         )
 
 
-def shift_matrix(correlation: str, size: int) -> str:
-    return f"to_matrix(shift_{correlation}, {size}, {size})"
+def coding_matrix(correlation: str, size: int) -> str:
+    return f"to_matrix(coding_{correlation}, {size}, {size})"
 
 
 class PartialCorrelations(Correlation):

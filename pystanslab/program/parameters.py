@@ -1,6 +1,6 @@
 """A submodel's parameters and priors: all of a program but its likelihood."""
 
-from collections.abc import Mapping
+import itertools
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,9 +13,9 @@ from pystanslab.program.coordinates import Coordinates
 from pystanslab.program.correlations import CENTRED, Correlation, PartialCorrelations, SpherePoints
 from pystanslab.program.fragments import Fragments, Parameter
 from pystanslab.program.scales import Scale
+from pystanslab.spec.coding import Codings, coded_blocks, is_recoded
 from pystanslab.spec.defaults import DEFAULT_CORRELATION_PRIOR, typical_dispersion
 from pystanslab.spec.hypotheses import Submodel
-from pystanslab.spec.origin import centred_blocks
 from pystanslab.spec.resolve import Spec
 
 _PLACEHOLDER = ()
@@ -27,22 +27,25 @@ class StanNames:
 
     sds: dict[str, str]  # by component
     correlations: dict[str, str]  # by the first component of each block
-    origins: dict[str, tuple[float, ...]]  # of the slopes, by each intercept that is centred
+    codings: dict[str, Floats]  # likewise, where its priors have a coding of their own
 
 
-def stan_names(components: Components, origins: Mapping[str, float]) -> StanNames:
-    centred = {block[0].name: tuple(x) for block, x in centred_blocks(components, origins)}
+def stan_names(components: Components, codings: Codings) -> StanNames:
+    coded = dict(coded_blocks(components, codings))
+    changed = [
+        x for block, own in coded.items() for x in itertools.compress(block, is_recoded(own))
+    ]
     numbered = len(components) > 1
     return StanNames(
         {
-            each.name: "tau" + f"_{n}" * numbered + CENTRED * (each.name in centred)
+            each.name: "tau" + f"_{n}" * numbered + CENTRED * (each in changed)
             for n, each in enumerate(components, start=1)
         },
         {
-            first.name: f"cor_{n}" + CENTRED * (first.name in centred)
-            for n, (first, *_) in enumerate(correlated_blocks(components), start=1)
+            block[0].name: f"cor_{n}" + CENTRED * (block in coded)
+            for n, block in enumerate(correlated_blocks(components), start=1)
         },
-        centred,
+        {block[0].name: coding for block, coding in coded.items()},
     )
 
 
@@ -156,12 +159,12 @@ class Parameters:
             fragments += each.density() + each.jacobian()
         return fragments
 
-    def at_formula_origin(self) -> Fragments:
-        """Generates the SD and correlations of each centred intercept where the formula puts it."""
+    def in_formula_coding(self) -> Fragments:
+        """Generates the SDs and correlations of each centred term as the formula has them."""
         parts = (
-            each.at_formula_origin([self.scales[name].name for name in each.components])
+            each.in_formula_coding([self.scales[name].name for name in each.components])
             for each in self.correlations
-            if each.origins
+            if each.coding is not None
         )
         return sum(parts, Fragments())
 
@@ -189,7 +192,7 @@ def parameters_of(
         if dpar in spec.scales
     }
     components = design.components_among(submodel.components)
-    names = stan_names(components, spec.origins)
+    names = stan_names(components, spec.codings)
     for component in components:
         name, prior = component.name, spec.scales[component.name]
         size = (1.0 if prior.relative else unit) / component.spread(design.response.trials)
@@ -200,7 +203,7 @@ def parameters_of(
             names.correlations[block[0].name],
             tuple(component.name for component in block),
             spec.correlations.get(block[0].grouping.name, default),
-            origins=names.origins.get(block[0].name, ()),
+            coding=names.codings.get(block[0].name),
         )
         for block in correlated_blocks(components)
     )

@@ -88,7 +88,7 @@ def _stan_names(parameters: Parameters) -> dict[str, Any]:
 
 def _description(spec: Spec) -> dict[str, Any]:
     design = spec.design
-    shown = ("dpar", "coef", "prior", "scale", "reason", "joint", "at")
+    shown = ("dpar", "coef", "prior", "scale", "reason", "joint", "coding")
     return {
         "pystanslab": metadata.version("pystanslab"),
         "formula": design.formula.text,

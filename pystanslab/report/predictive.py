@@ -25,10 +25,11 @@ if TYPE_CHECKING:
 _LEAST_DRAWS, _MOST_DRAWS = 200, 100_000
 _MOST_IN_FULL = 4
 _SERIAL_ADVICE = (
-    "A failed lag-1 check means that neighbouring rows of a group are correlated beyond its level "
-    "and slopes, as with serial correlation or a curved trend. Random slopes and intercepts mimic "
-    "that, so the evidence for them may be spurious. Model the trend, thin or average the series, "
-    "or use a model with correlated errors."
+    "A failed lag-1 check means that rows of a group which are neighbours, in the table or by a "
+    "predictor, are correlated beyond its level and slopes. If that order is time or place, it is "
+    "serial correlation or a curved trend. Random slopes and intercepts mimic that, so the evidence "
+    "for them may be spurious. Model the trend, thin or average the series, or use a model with "
+    "correlated errors."
 )
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 from pystanslab.design.components import correlated_pairs
 from pystanslab.priors.distributions import Normal, SpikeSlab
 from pystanslab.priors.placement import CoefPrior, ScalePrior
-from pystanslab.spec.origin import centred_blocks
+from pystanslab.spec.coding import is_recoded
 from pystanslab.spec.resolve import Spec
 
 _SCALED = "default, scaled to the data"
@@ -28,7 +28,7 @@ class PriorRow:
     joint: bool = False
     prob_zero: float = math.nan
     penalises_fit: bool = False
-    at: str = ""  # the values of the slopes' columns at which it describes a random intercept
+    coding: str = ""  # how a default departs from the formula's origin and contrasts
 
     @property
     def label(self) -> str:
@@ -43,7 +43,7 @@ class PriorRow:
         notes = [f"{self.scale} scale"] if self.dpar == "mu" and self.scale != "identity" else []
         notes += ["default" if self.dpar == "cor" else _SCALED] * (self.reason == "default")
         notes += ["joint"] * (self.joint and self.dpar != "cor")
-        notes += [f"at {self.at}"] * bool(self.at)
+        notes += [self.coding] * bool(self.coding)
         return self.prior + (f"  [{'; '.join(notes)}]" if notes else "")
 
 
@@ -64,14 +64,21 @@ def pair_label(one: str, other: str) -> str:
     return f"{one}, {other}"
 
 
-def origin_label(spec: Spec, component: str) -> str:
-    """Empty unless this is an intercept whose priors describe it away from zero."""
-    return ", ".join(
-        f"{slope.columns.names[slope.position]} = {mean:.6g}"
-        for (intercept, *slopes), means in centred_blocks(spec.design.components, spec.origins)
-        for slope, mean in zip(slopes, means, strict=True)
-        if intercept.name == component and abs(mean) > 1e-9 * np.abs(slope.values).max()
-    )
+def coding_label(spec: Spec, name: str) -> str:
+    """Empty unless the component's prior describes another effect than the formula's."""
+    if (coding := spec.codings.get(name)) is None:
+        return ""
+    (component,) = spec.design.components_among([name])
+    place, columns = component.position, component.columns
+    if component.is_intercept:
+        means = np.average(columns.matrix, axis=0, weights=spec.design.response.trials)
+        is_moved = np.abs(means) > 1e-9 * np.abs(columns.matrix).max(axis=0)
+        values = [f"{columns.names[c]} = {means[c]:.6g}" for c in np.flatnonzero(is_moved)[1:]]
+        return f"at {', '.join(values)}" * bool(values)
+    term, own = next((term, at) for term, at in columns.terms.items() if place in at)
+    if not np.array_equal(coding[np.ix_(own, own)], np.eye(len(own))):
+        return f"of orthogonal contrast {own.index(place) + 1} of {term}"
+    return "averaged over its interactions" * is_recoded(coding)[place]
 
 
 def _correlation_rows(spec: Spec) -> Iterator[PriorRow]:
@@ -87,7 +94,7 @@ def _correlation_rows(spec: Spec) -> Iterator[PriorRow]:
             "correlation",
             joint=len(one.columns.names) > 2,
             penalises_fit=given is not None,
-            at=origin_label(spec, one.name),
+            coding=coding_label(spec, one.name) or coding_label(spec, other.name),
         )
 
 
@@ -133,7 +140,7 @@ def _scale_row(spec: Spec, name: str, dpar: str, coef: str, position: int, scale
         scale,
         prob_zero=prior.prob_zero or math.nan,
         penalises_fit=spec.penalises(name),
-        at=origin_label(spec, name),
+        coding=coding_label(spec, name),
     )
 
 

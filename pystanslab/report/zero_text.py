@@ -2,10 +2,12 @@
 
 import math
 
+from pystanslab.design.components import by_grouping
 from pystanslab.inference.findings import Combination, Conclusions, Verdict
 from pystanslab.report import numbers
 from pystanslab.report.priors import prior_rows
 from pystanslab.report.text import Section, Table, hypothesis_label, model_table
+from pystanslab.spec.resolve import Spec
 
 MOST_HYPOTHESES_SHOWN = 16
 _METHODS = {"bridge": "Bridge sampling", "indicator": "Model indicators"}
@@ -25,10 +27,24 @@ def describe(found: Conclusions) -> list[Section]:
     else:
         question = f"Which of {len(verdicts)} {_kind(found)}s are exactly zero?"
         tables = [_components(verdicts), _combinations(found)]
+    tables[0] += _origin_notes(found.spec)
     lines = [question]
     if found.problems:
         lines.append("NOT RELIABLE: do not report these figures. The reasons are at the end.")
     return [[*lines, model_table(found.spec.design)], *tables, _priors(found), _method(found)]
+
+
+def _origin_notes(spec: Spec) -> list[str]:
+    """Beside a slope, an intercept of zero says only that the groups' lines meet at the origin."""
+    tested, notes = {name for each in spec.tested.values() for name in each.components}, []
+    for members in by_grouping(spec.design.components).values():
+        slopes = [each.columns.names[each.position] for each in members if not each.is_intercept]
+        notes += [
+            f"  {each.name} is the groups' level at {' = '.join(slopes)} = 0."
+            for each in members
+            if each.is_intercept and slopes and each.name in tested
+        ]
+    return notes
 
 
 def _kind(found: Conclusions) -> str:

@@ -1,17 +1,17 @@
 """Default priors, worked out once from the data."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from pystanslab.arrays import Floats
 from pystanslab.design.build import Design
-from pystanslab.design.components import centred
 from pystanslab.design.fixed import INTERCEPT
 from pystanslab.priors.distributions import LKJ, HalfStudentT, LogNormal
 from pystanslab.priors.placement import ScalePrior
+from pystanslab.spec.coding import Codings, recoded
 from pystanslab.spec.spread import DataScale, spread_for, spread_left
 
 COEFFICIENT_SPREAD = 2.5
@@ -22,10 +22,10 @@ LEAST_NU = 2.0  # keeps the variance finite, and tied responses from making a sp
 
 
 def default_sd_priors(
-    design: Design, origins: Mapping[str, float], given: Collection[str]
+    design: Design, codings: Codings, given: Collection[str]
 ) -> dict[str, ScalePrior]:
     trials, priors = design.response.trials, {}
-    components = centred(design.components, origins)
+    components = recoded(design.components, codings)
     for each in (component for component in components if component.name not in given):
         share = SLOPE_SHARE if each.column_sd(trials) else 1
         scale = share * spread_for(design, each, components) / each.spread(trials)

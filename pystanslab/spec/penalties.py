@@ -50,7 +50,7 @@ def keep_penalties(spec: Spec) -> Spec:
         if name not in unpenalised
     }
     flat = frozenset(scales.keys() - active.keys())
-    return replace(spec, coefficients=coefficients, scales=scales, defaulted=flat, origins={})
+    return replace(spec, coefficients=coefficients, scales=scales, defaulted=flat, codings={})
 
 
 def without_priors(spec: Spec) -> Spec:
@@ -60,5 +60,5 @@ def without_priors(spec: Spec) -> Spec:
         coefficients=dict.fromkeys(spec.design.fixed, CoefficientPriors({}, None)),
         scales={each.name: ScalePrior(Flat()) for each in spec.design.components},
         correlations={},
-        origins={},
+        codings={},
     )

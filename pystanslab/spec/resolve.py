@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
+from pystanslab.arrays import Floats
 from pystanslab.design.build import Design
 from pystanslab.errors import DataError, PriorError, listing, one_or_many
 from pystanslab.priors.distributions import LKJ, RealLine
@@ -16,6 +17,7 @@ from pystanslab.priors.placement import (
     Prior,
     ScalePrior,
 )
+from pystanslab.spec.coding import choose_codings
 from pystanslab.spec.defaults import (
     DEFAULT_CORRELATION_PRIOR,
     DEFAULT_PROB_ZERO,
@@ -24,7 +26,6 @@ from pystanslab.spec.defaults import (
     default_dispersion_prior,
     default_sd_priors,
 )
-from pystanslab.spec.origin import choose_origins
 from pystanslab.spec.select import find_columns, find_components, find_correlated_group, find_dpar
 from pystanslab.spec.spread import DataScale, measure
 
@@ -68,7 +69,7 @@ class Spec:
     defaulted: frozenset[str]  # the scales whose prior is the default
     correlations: dict[str, LKJ]  # by group, only where one was given
     tested: dict[str, Indicator]
-    origins: dict[str, float]  # by slope: where the priors describe its term's intercept
+    codings: dict[str, Floats]  # by component, in which the priors describe its term
 
     def correlation_prior(self, group: str) -> LKJ:
         return self.correlations.get(group, DEFAULT_CORRELATION_PRIOR)
@@ -107,8 +108,8 @@ def resolve(design: Design, priors: Prior | Iterable[Prior]) -> Spec:
                 f"Priors overlap: dpar_prior on {dpar!r}, and coef_prior on its 'Intercept', "
                 "which is its logarithm. Give one of them."
             )
-    scale, origins = measure(design), choose_origins(design, scales, correlations)
-    defaults = default_sd_priors(design, origins, scales)
+    scale, codings = measure(design), choose_codings(design, scales, correlations)
+    defaults = default_sd_priors(design, codings, scales)
     for dpar in design.constant_dispersions:
         if given.get(dpar) == {} and (default := default_dispersion_prior(design, dpar)):
             defaults[dpar] = default
@@ -122,7 +123,7 @@ def resolve(design: Design, priors: Prior | Iterable[Prior]) -> Spec:
         frozenset(defaults),
         correlations,
         _tested(design, spiked),
-        origins,
+        codings,
     )
 
 

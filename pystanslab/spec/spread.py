@@ -11,6 +11,8 @@ from pystanslab.design.components import Component, Components
 from pystanslab.design.least_squares import least_squares
 from pystanslab.design.plan import MAX_DENSE, cheapest_plan
 
+_ENOUGH_DEGREES = 5  # of freedom; a small design needs only a fifth of those that it has
+
 
 @dataclass(frozen=True)
 class DataScale:
@@ -38,20 +40,19 @@ def measure(design: Design) -> DataScale:
 def spread_left(design: Design, components: Components) -> float:
     """The residual SD of least squares on the fixed effects and these components' columns.
 
-    If together they leave no degrees of freedom, the finest stay out.
+    The finest stay out for as long as too few degrees of freedom are left to measure it.
     """
     if design.family.is_count:
         return 1.0
     response, values = design.response, _working_response(design)
     weights = np.ones(len(values)) if response.se is None else response.se**-2.0
-    kept = sorted(components, key=lambda each: each.grouping.size)
-    if kept and cheapest_plan(components, constant_weights=True).dense_size > MAX_DENSE:
-        kept = []  # the model will be refused, and must not take long to get there
-    while True:
-        fit = least_squares(design.fixed["mu"].matrix, tuple(kept), values, weights)
-        if fit.degrees_of_freedom or not kept:
-            break
-        kept.pop()
+    mean, kept = design.fixed["mu"], components
+    if kept and cheapest_plan(kept, constant_weights=True).dense_size > MAX_DENSE:
+        kept = ()  # the model will be refused, and must not take long to get there
+    enough = min(_ENOUGH_DEGREES, (len(values) - len(mean.names)) / _ENOUGH_DEGREES)
+    while (fit := least_squares(mean.matrix, kept, values, weights)).degrees_of_freedom < enough:
+        finest = max(each.grouping.size for each in kept)
+        kept = tuple(each for each in kept if each.grouping.size < finest)
     mean_square = float(fit.residuals @ fit.residuals) / max(fit.degrees_of_freedom, 1)
     if response.se is None:
         return math.sqrt(mean_square)
@@ -60,7 +61,22 @@ def spread_left(design: Design, components: Components) -> float:
 
 def spread_for(design: Design, component: Component, components: Components) -> float:
     """What is left for one of the components, so that another's variance cannot widen its slab."""
-    return spread_left(design, tuple(each for each in components if not each.spans(component)))
+    if design.family.is_count:
+        return 1.0
+    terms: dict[str, Components] = {}
+    for each in components:
+        if each is not component:
+            terms[each.term] = (*terms.get(each.term, ()), each)
+    return spread_left(design, sum((x for x in terms.values() if not _spans(x, component)), ()))
+
+
+def _spans(term: Components, component: Component) -> bool:
+    """Whether free effects of the term could do all that the component's do, as a:b does for a."""
+    if term[0].grouping.parents(component.grouping) is None:
+        return False
+    column = component.values
+    left = least_squares(np.empty((len(column), 0)), term, column, np.ones(len(column))).residuals
+    return bool(np.abs(left).max() <= 1e-9 * np.abs(column).max())
 
 
 def _working_response(design: Design) -> Floats:

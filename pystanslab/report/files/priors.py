@@ -3,6 +3,8 @@
 import math
 from dataclasses import astuple
 
+import numpy as np
+
 from pystanslab.design.components import correlated_blocks
 from pystanslab.report.files.damage import require, require_fields
 from pystanslab.spec.hypotheses import full_hypothesis, require_testable
@@ -19,11 +21,14 @@ def require_sound_priors(spec: Spec) -> None:
     require(spec.defaulted <= spec.scales.keys(), "priors.defaulted")
     groups = {each.grouping.name for each in design.components}
     require(spec.correlations.keys() <= groups, "priors.correlations")
-    for block in correlated_blocks(design.components):
-        slopes = {each.name in spec.origins for each in block[1:]}
-        require(len(slopes) == 1, "priors.origins")
-    require(spec.origins.keys() <= components, "priors.origins")
-    require(all(map(math.isfinite, spec.origins.values())), "priors.origins")
+    coded = [
+        block for block in correlated_blocks(design.components) if block[0].name in spec.codings
+    ]
+    require(spec.codings.keys() == {x.name for block in coded for x in block}, "priors.codings")
+    for block in coded:
+        own, size = np.array([spec.codings[each.name] for each in block]), len(block)
+        require(own.shape == (size,) * 3 and (own == own[0]).all(), "priors.codings")
+        require(np.isfinite(np.linalg.slogdet(own[0])[1]), "priors.codings")
     for name, scale in spec.scales.items():
         is_sound = scale.power in (1, 2) and 0 <= (scale.prob_zero or 0) < 1
         is_sound &= 0 <= scale.shift < math.inf

@@ -40,7 +40,7 @@ def store_priors(spec: Spec) -> dict[str, Any]:
             | {"shift": each.shift}
             for name, each in spec.scales.items()
         },
-        "origins": spec.origins,
+        "codings": spec.codings,
         "defaulted": sorted(spec.defaulted),
         "correlations": {group: dist(each) for group, each in spec.correlations.items()},
         "tested": {
@@ -55,9 +55,9 @@ def store_priors(spec: Spec) -> dict[str, Any]:
 
 
 def from_version_1(record: dict[str, Any]) -> dict[str, Any]:
-    """Its priors had no origins and no shifts."""
+    """Its priors had no codings and no shifts."""
     scales = {name: own | {"shift": 0.0} for name, own in record["scales"].items()}
-    return record | {"scales": scales, "origins": {}}
+    return record | {"scales": scales, "codings": {}}
 
 
 def restore_spec(design: Design, record: dict[str, Any]) -> Spec:
@@ -93,5 +93,5 @@ def restore_spec(design: Design, record: dict[str, Any]) -> Spec:
             )
             for name, own in record["tested"].items()
         },
-        record["origins"],
+        {name: np.array(matrix, dtype=float) for name, matrix in record["codings"].items()},
     )

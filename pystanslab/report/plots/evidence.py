@@ -14,7 +14,7 @@ from pystanslab.priors import laws
 from pystanslab.priors.distributions import Discrete, Distribution
 from pystanslab.report import numbers
 from pystanslab.report.plots.canvas import ALARM, MOST_PANELS, POSTERIOR, PRIOR, label, panels
-from pystanslab.report.priors import origin_label
+from pystanslab.report.priors import coding_label
 from pystanslab.report.text import hypothesis_label
 from pystanslab.report.zero_text import MOST_HYPOTHESES_SHOWN
 from pystanslab.spec.resolve import Coefficient, Spec
@@ -60,7 +60,7 @@ def spike_and_slab(found: Conclusions, runs: Sequence[Run]) -> "Figure":
 def _slab(spec: Spec, part: str | Coefficient) -> tuple[Distribution | Discrete, int, str]:
     if isinstance(part, str):
         prior = spec.scales[part]
-        title = " at ".join(filter(None, [f"SD of {part}", origin_label(spec, part)]))
+        title = ", ".join(filter(None, [f"SD of {part}", coding_label(spec, part)]))
         return prior.dist, prior.power, title + ", over sigma" * prior.relative
     column = spec.design.fixed[part[0]].names.index(part[1])
     title = f"{part[0]} ~ " * (part[0] != "mu") + part[1]
