@@ -21,7 +21,10 @@ REFUSED = {
     "standardize": "Libraries disagree on whether it divides by n or n - 1. Write scale(x).",
     "range": "In R it gives the least and greatest value. List the values with c(...).",
 }
-_BUILTINS = "abs all any bool dict float int len list pow reversed set sorted tuple"
+_BUILTINS = (
+    "abs all any bool chr dict divmod enumerate float frozenset int isinstance len list map ord "
+    "pow repr reversed set slice sorted str tuple zip"
+)
 _UNCHANGED = "np exp exp2 log2 log10 Treatment Sum Helmert Diff Poly"
 
 

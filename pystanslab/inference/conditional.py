@@ -143,8 +143,7 @@ class Conditional:
 
 @functools.cache
 def _even_points(count: int, dimension: int) -> Floats:
-    """A rank-1 lattice, built one coordinate at a time for the least worst-case error on smooth periodic
-    functions (Sloan and Reztsov 2002)."""
+    """A rank-1 lattice. Each coordinate in turn minimises the worst error on periodic functions."""
     candidates = np.outer(np.arange(1, count, 2), np.arange(count)) % count / count
     factors = 1 + 2 * np.pi**2 * (candidates**2 - candidates + 1 / 6) / dimension
     products, chosen = np.ones(count), []

@@ -27,9 +27,9 @@ _MOST_IN_FULL = 4
 _SERIAL_ADVICE = (
     "A failed lag-1 check means that rows of a group which are neighbours, in the table or by a "
     "predictor, are correlated beyond its level and slopes. If that order is time or place, it is "
-    "serial correlation or a curved trend. Random slopes and intercepts mimic that, so the evidence "
-    "for them may be spurious. Model the trend, thin or average the series, or use a model with "
-    "correlated errors."
+    "serial correlation or a curved trend. Random slopes and intercepts mimic that, so the "
+    "evidence for them may be spurious. Model the trend, thin or average the series, or use a "
+    "model with correlated errors."
 )
 
 
