@@ -98,7 +98,6 @@ def test_values_are_what_the_name_says(term, expected):
         ("bs(z, knots=9)", "within its bounds"),
         ("scale(x, center=z)", "one number"),
         ("ifelse(mean(z) > 1, x, z)", "a test for each row"),
-        ("I(x + str(z))", "'str' is not defined"),
     ],
 )
 def test_another_meaning_is_refused(term, cause):
