@@ -15,8 +15,8 @@ from pystanslab.errors import (
     PystanslabWarning,
     UnsupportedError,
 )
-from pystanslab.evidence.odds import Odds, slab_evidence, update_odds
 from pystanslab.model import Model
+from pystanslab.numerics.odds import Odds, slab_evidence, update_odds
 from pystanslab.priors.distributions import (
     LKJ,
     Cauchy,
@@ -36,11 +36,11 @@ from pystanslab.priors.distributions import (
     Uniform,
 )
 from pystanslab.priors.placement import coef_prior, cor_prior, dpar_prior, sd_prior, variance_prior
-from pystanslab.report.calibration import Calibration
-from pystanslab.report.fit import Fit
-from pystanslab.report.lrt import LikelihoodRatioTest, lrt
-from pystanslab.report.predictive import PredictiveChecks
-from pystanslab.report.zero_test import ZeroTest, load
+from pystanslab.results.calibration import Calibration
+from pystanslab.results.fit import Fit
+from pystanslab.results.lrt import LikelihoodRatioTest, lrt
+from pystanslab.results.predictive import PredictiveChecks
+from pystanslab.results.zero_test import ZeroTest, load
 
 __version__ = metadata.version("pystanslab")
 

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pystanslab.display.tables import SUMMARY_COLUMNS, verdict_row
 from pystanslab.errors import OptionError, require_choice, warn
-from pystanslab.inference.findings import Verdict
-from pystanslab.inference.methods import require_method, run_test
-from pystanslab.inference.settings import Settings, settings_for_test
-from pystanslab.inference.tasks import Failure, require_executor, run_tasks
+from pystanslab.estimators.findings import Verdict
+from pystanslab.estimators.methods import require_method, run_test
+from pystanslab.estimators.settings import Settings, settings_for_test
 from pystanslab.model import Model
-from pystanslab.progress import working
-from pystanslab.report.tables import SUMMARY_COLUMNS, verdict_row
+from pystanslab.runtime.progress import working
+from pystanslab.runtime.tasks import Failure, require_executor, run_tasks
 
 Source = Model | Callable[[], Model]
 

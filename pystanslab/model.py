@@ -10,33 +10,33 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from pystanslab.design.build import build_design
+from pystanslab.display.text import columns, model_lines
+from pystanslab.display.zero_text import missed_target
+from pystanslab.draws.datatree import build_datatree, require_room_for_effects
+from pystanslab.draws.pointwise import RowOutputs
+from pystanslab.draws.store import FreshDraws
 from pystanslab.errors import UnsupportedError, listing, require_choice, warn
+from pystanslab.estimators.comparison import compare
+from pystanslab.estimators.methods import run_test
+from pystanslab.estimators.settings import Settings, choose_seed, settings_for_test
 from pystanslab.families import find_family
-from pystanslab.inference.comparison import compare
-from pystanslab.inference.estimates import read_estimates
-from pystanslab.inference.methods import run_test
-from pystanslab.inference.mode import find_mode
-from pystanslab.inference.parallel import require_memory
-from pystanslab.inference.settings import Settings, choose_seed, settings_for_test
-from pystanslab.inference.targets import build_targets
+from pystanslab.fitting.estimates import read_estimates
+from pystanslab.fitting.mode import find_mode
+from pystanslab.io.atomic import as_path
+from pystanslab.io.export import export
 from pystanslab.priors.placement import Prior
-from pystanslab.progress import working
-from pystanslab.report.calibration import Calibration, calibrate
-from pystanslab.report.datatree import build_datatree, require_room_for_effects
-from pystanslab.report.draws import FreshDraws
-from pystanslab.report.export import export
-from pystanslab.report.files.atomic import as_path
-from pystanslab.report.fit import Fit
-from pystanslab.report.pointwise import RowOutputs
-from pystanslab.report.predictive import PredictiveChecks, check_prior
-from pystanslab.report.priors import prior_rows, prior_table
-from pystanslab.report.text import columns, model_lines
-from pystanslab.report.zero_test import ZeroTest
-from pystanslab.report.zero_text import missed_target
-from pystanslab.signals import heeding_signals
+from pystanslab.results.calibration import Calibration, calibrate
+from pystanslab.results.fit import Fit
+from pystanslab.results.predictive import PredictiveChecks, check_prior
+from pystanslab.results.zero_test import ZeroTest
+from pystanslab.runtime.progress import working
+from pystanslab.runtime.signals import heeding_signals
+from pystanslab.runtime.threads import ONE_BLAS_THREAD
 from pystanslab.spec.hypotheses import full_hypothesis, list_hypotheses
+from pystanslab.spec.preview import prior_rows, prior_table
 from pystanslab.spec.resolve import Spec, resolve
-from pystanslab.threads import ONE_BLAS_THREAD
+from pystanslab.targets.parallel import require_memory
+from pystanslab.targets.target import build_targets
 
 if TYPE_CHECKING:
     from xarray import DataTree

@@ -7,12 +7,12 @@ from scipy import sparse, stats
 from support import design_data, full_target, quantities_at
 
 import pystanslab as psl
+from pystanslab.codegen.fragments import Fragments, Parameter, render
+from pystanslab.draws.quantities import labels_of
 from pystanslab.engines.density import Density
-from pystanslab.inference.effects import conditional_modes, conditional_sds
-from pystanslab.integration.gaussian_crossed import GaussianCrossed
-from pystanslab.integration.sparse import SparseMatrix
-from pystanslab.program.fragments import Fragments, Parameter, render
-from pystanslab.report.quantities import labels_of
+from pystanslab.fitting.effects import conditional_modes, conditional_sds
+from pystanslab.integrators.gaussian_crossed import GaussianCrossed
+from pystanslab.integrators.sparse import SparseMatrix
 
 LINKS = [("binomial", "logit"), ("binomial", "probit"), ("binomial", "cloglog"), ("poisson", "log")]
 
@@ -30,11 +30,11 @@ def random_terms(data, rng):
     return " + ".join(texts), terms
 
 
-def at_random_point(model, terms, data, rng, rung=0):
+def at_random_point(model, terms, data, rng, refinement=0):
     """The log-likelihood, the parameters, and the dense root of the effects' covariance."""
     target = full_target(model)
     point = rng.normal(-0.3, 0.5, target.transform.dimension)
-    program = render(target.parameters.declarations() + target.likelihood.fragments(rung), "")
+    program = render(target.parameters.declarations() + target.integrator.fragments(refinement), "")
     density, found = Density(program), quantities_at(target, point[None])
     density.check_gradient(point)
     labels = labels_of(model._spec.design)
@@ -64,7 +64,7 @@ def test_pooled_crossed_factors_equal_a_dense_normal(seed, monkeypatch):
     model = psl.Model(f"y ~ x + (0 + {lead} | c) + (1 + x || i) + (1 | j)", data, se=se)
     terms = [(["c"], {lead: data.z if lead == "z" else 1.0}), (["i"], {"1": 1.0})]
     terms += [(["i"], {"x": data.x}), (["j"], {"1": 1.0})]
-    assert isinstance(full_target(model).likelihood, GaussianCrossed)
+    assert isinstance(full_target(model).integrator, GaussianCrossed)
     value, found, root = at_random_point(model, terms, data, rng)
     variances = data.z**2 if se else np.full(150, found["sigma"].item() ** 2)
     mean = found["beta"][0] @ [np.ones(150), data.x]
@@ -76,11 +76,11 @@ def test_pooled_effects_equal_those_of_the_general_elimination(monkeypatch):
     data, fits = design_data(1, rows=300), []
     priors = [psl.sd_prior(psl.Gamma(4, 8), name) for name in ("c", "i", "x|i", "j")]
     for cost in (0, 10**9):
-        monkeypatch.setattr(GaussianCrossed, "cost", lambda self, rung, cost=cost: cost)
+        monkeypatch.setattr(GaussianCrossed, "cost", lambda self, refinement, cost=cost: cost)
         fits.append(
             psl.Model("y ~ x + (1 | c) + (1 + x || i) + (1 | j)", data, priors=priors).fit()
         )
-    assert [isinstance(x._mode.target.likelihood, GaussianCrossed) for x in fits] == [True, False]
+    assert [isinstance(x._mode.target.integrator, GaussianCrossed) for x in fits] == [True, False]
     for read in (conditional_modes, conditional_sds):
         pooled, general = (read(each._mode) for each in fits)
         for name, values in general.items():
@@ -94,7 +94,7 @@ def test_laplace_equals_a_dense_one(seed):
     random, terms = random_terms(data, rng)
     model = psl.Model(f"y ~ x + {random} + (0 + I(x * z) | j)", data, family=family, link=link)
     terms.append((["j"], {"I(x * z)": data.x * data.z}))
-    value, found, root = at_random_point(model, terms, data, rng, rung=4)
+    value, found, root = at_random_point(model, terms, data, rng, refinement=4)
     eta = (found["beta"][0, 0] + found["beta"][0, 1] * data.x).to_numpy()
     expected = truth.laplace(truth.count_log_pmf(link), data.y.to_numpy(), eta, root)
     assert value == pytest.approx(expected, abs=1e-4)

@@ -71,8 +71,8 @@ def test_value_and_gradient(kind):
     null, full = targets(kind_of_model(kind))
     # A compile is slow, and other tests run the constant-sigma likelihood without groups.
     nulls = [(null, 0)] * (kind in ("sigma formula", "logit"))
-    for target, rung in (*nulls, (full, 0), (full, 4)):
-        assert_engines_agree(target.program(rung))
+    for target, refinement in (*nulls, (full, 0), (full, 4)):
+        assert_engines_agree(target.program(refinement))
 
 
 @pytest.mark.cmdstan
@@ -99,7 +99,7 @@ def test_gaussian_elimination(sigma):
     data = design_data(1, rows=400).assign(c=lambda d: d.row // 2, a=lambda d: d.row // 4)
     cov = {"j": relatedness(3)[0]} if sigma == "z" else None
     target = full_target(psl.Model([EVERY_STRUCTURE, f"sigma ~ {sigma}"], data, cov=cov))
-    assert "c within a, one of 25" in target.likelihood.describe(0)
+    assert "c within a, one of 25" in target.integrator.describe(0)
     assert_engines_agree(target.program(0))
 
 

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from scipy import integrate, signal, special, stats
 
-from pystanslab.evidence import mixing
-from pystanslab.evidence.bridge import bridge
-from pystanslab.evidence.importance import independence_chains, weigh
-from pystanslab.evidence.mixture import Mixture
-from pystanslab.evidence.newton import climb
-from pystanslab.evidence.proposal import draw
-from pystanslab.evidence.survey import survey
+from pystanslab.numerics import mixing
+from pystanslab.numerics.bridge import bridge
+from pystanslab.numerics.importance import independence_chains, weigh
+from pystanslab.numerics.mixture import Mixture
+from pystanslab.numerics.newton import climb
+from pystanslab.numerics.profiles import profile_posterior
+from pystanslab.numerics.proposal import draw
 
 LOG_MASS = -1234.5
 PROPOSAL = stats.t(5, 0.3, 1.3)
@@ -104,7 +104,7 @@ def test_survey_covers_a_funnel_with_a_long_tail():
         slope = tau * (x**2 / (1 + tau) ** 3 - 1 / (1 + tau)) - tau**2 / 25 + 1
         return value, np.array([-x / (1 + tau) ** 2, slope])
 
-    proposal = survey(target, [climb(target, np.ones(2), np.eye(2), [1])], [1]).proposal
+    proposal = profile_posterior(target, [climb(target, np.ones(2), np.eye(2), [1])], [1]).proposal
     points = draw(proposal, 3000, np.random.default_rng(7))
     draws = weigh(lambda xs: np.array([target(x)[0] for x in xs]), proposal, points)
     assert draws.efficiency > 0.85

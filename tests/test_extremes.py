@@ -12,7 +12,7 @@ import pytest
 from scipy import special, stats
 
 import pystanslab as psl
-from pystanslab.assessment.response import Response
+from pystanslab.assessment.response import RowDistribution
 from pystanslab.assessment.simulate import States
 from pystanslab.families import find_family
 
@@ -32,7 +32,9 @@ def response(name, eta, draws=1, link=None, trials=1, **dispersions):
         response=SimpleNamespace(se=None, trials=np.array([float(trials)])),
         components_among=lambda names: (),
     )
-    return Response(design, States({x: np.full((draws, 1), v) for x, v in values.items()}, {}))
+    return RowDistribution(
+        design, States({x: np.full((draws, 1), v) for x, v in values.items()}, {})
+    )
 
 
 def simulated(*args, **options):

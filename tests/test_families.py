@@ -8,8 +8,8 @@ from scipy import optimize, special, stats
 from support import assert_evidence, design_data, quantities_at, simulate, targets
 
 import pystanslab as psl
+from pystanslab.codegen.fragments import render
 from pystanslab.engines.density import Density
-from pystanslab.program.fragments import render
 
 # Each family's first dispersion, a value for it, and its distribution given eta.
 FAMILIES = {

@@ -15,7 +15,7 @@ from support import design_data, simulate
 from test_known_covariance import relatedness
 
 import pystanslab as psl
-from pystanslab.report import draws
+from pystanslab.draws import store as draws
 
 SAVED = Path(__file__).parent / "saved"
 

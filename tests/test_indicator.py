@@ -10,9 +10,9 @@ from test_reference import HALF_CAUCHY, cbpp, dyestuff2
 
 import pystanslab as psl
 from pystanslab.engines.density import Density
-from pystanslab.inference.indicator import pilot, run, space
-from pystanslab.inference.targets import build_targets, switchable
+from pystanslab.estimators.indicator import pilot, run, space
 from pystanslab.spec.hypotheses import list_hypotheses
+from pystanslab.targets.target import build_targets, switchable
 
 SLEEP = "Reaction ~ Days + (1 + Days | Subject)"
 

@@ -8,8 +8,8 @@ from scipy import special, stats
 from support import assert_evidence, design_data, full_target, quantities_at
 
 import pystanslab as psl
+from pystanslab.codegen.fragments import render
 from pystanslab.engines.density import Density
-from pystanslab.program.fragments import render
 
 # Rubin (1981)
 SCHOOLS = {"y": [28, 8, -3, 7, -1, 1, 18, 12], "se": [15, 10, 16, 11, 9, 11, 10, 18], "g": range(8)}
@@ -56,7 +56,7 @@ def test_the_likelihood_equals_a_dense_normal(spread, random, rank):
     model = psl.Model(formula, data, se=se, cov={"c": table})
     target = full_target(model)
     point = np.full(target.transform.dimension, 0.2)
-    density = Density(render(target.parameters.declarations() + target.likelihood.fragments(0), ""))
+    density = Density(render(target.parameters.declarations() + target.integrator.fragments(0), ""))
     density.check_gradient(point)
     found = quantities_at(target, point[None])
     logs = found.get("beta_sigma", np.zeros((1, 1)))[0]

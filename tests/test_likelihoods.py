@@ -8,16 +8,16 @@ from scipy import optimize, special, stats
 from support import simulate, targets
 
 import pystanslab as psl
+from pystanslab.codegen.fragments import render
 from pystanslab.engines.density import Density
-from pystanslab.integration.quadrature import RUNGS, rule
-from pystanslab.program.fragments import render
+from pystanslab.integrators.quadrature import REFINEMENTS, rule
 
 LINKS = [("binomial", "logit"), ("binomial", "probit"), ("binomial", "cloglog"), ("poisson", "log")]
 
 
-def likelihood_at(target, point, rung=0):
+def likelihood_at(target, point, refinement=0):
     """The log-likelihood, and the parameters on their own scales."""
-    program = render(target.parameters.declarations() + target.likelihood.fragments(rung), "")
+    program = render(target.parameters.declarations() + target.integrator.fragments(refinement), "")
     found = Density(target.transform).outputs(point[None], ["b_mu", "b_sigma", "tau"])
     return Density(program).value(point), found["b_mu"][0], found["b_sigma"][0], found["tau"].sum()
 
@@ -36,13 +36,13 @@ def test_gaussian_equals_a_dense_normal(seed, sigma):
 
 
 @pytest.mark.parametrize(("family", "link"), LINKS)
-@pytest.mark.parametrize(("log_tau", "rung"), [(-400, 0), (-3, 0), (0, 3), (1.5, 6), (3, 8)])
-def test_quadrature_equals_brute_force(family, link, log_tau, rung):
+@pytest.mark.parametrize(("log_tau", "refinement"), [(-400, 0), (-3, 0), (0, 3), (1.5, 6), (3, 8)])
+def test_quadrature_equals_brute_force(family, link, log_tau, refinement):
     data = simulate(3, family, groups=9, tau=1.5)
     null, full = targets(psl.Model("y ~ x + offset(o) + (1 | g)", data, family=family, link=link))
     grid = np.linspace(-9, 9, 18_001)
     for target, point in ((null, [0.5, -1.0]), (full, [0.5, -1.0, log_tau])):
-        value, b, _, tau = likelihood_at(target, np.array(point), rung)
+        value, b, _, tau = likelihood_at(target, np.array(point), refinement)
         eta = b[0] + b[1] * data.x + data.o
         expected = truth.marginal_log_lik(truth.count_log_pmf(link), data.y, eta, tau, data.g, grid)
         assert value == pytest.approx(expected, abs=1e-5)
@@ -51,7 +51,7 @@ def test_quadrature_equals_brute_force(family, link, log_tau, rung):
 def test_binomial_counts_keep_their_coefficients():
     data = pd.DataFrame({"s": [0, 3, 9, 4, 4, 7], "g": [1, 1, 2, 2, 3, 3]})
     full = targets(psl.Model("cbind(s, 9 - s) ~ 1 + (1 | g)", data, family="binomial"))[1]
-    value, b, _, tau = likelihood_at(full, np.array([0.3, 0.2]), rung=3)
+    value, b, _, tau = likelihood_at(full, np.array([0.3, 0.2]), refinement=3)
     log_pmf = truth.count_log_pmf("logit", trials=9)
     expected = truth.marginal_log_lik(log_pmf, data.s, np.full(6, b[0]), tau, data.g)
     assert value == pytest.approx(expected, abs=1e-7)
@@ -72,7 +72,7 @@ def test_far_tails_do_not_underflow(link, eta, success, failure):
     assert likelihood_at(target, np.empty(0))[0] == pytest.approx(success + failure, rel=1e-5)
 
 
-@pytest.mark.parametrize("nodes", [nodes for nodes, _ in RUNGS])
+@pytest.mark.parametrize("nodes", [nodes for nodes, _ in REFINEMENTS])
 def test_every_rule_integrates_a_normal(nodes):
     x, log_weights = rule(nodes)
     assert special.logsumexp(log_weights - x**2 / 2) == pytest.approx(0, abs=1e-9)
@@ -87,8 +87,8 @@ def test_gradients_equal_differences_at_any_size(family, link, groups):
         targets(psl.Model("y ~ x + (1 | g)", data, family=family, link=link))[1],
         [1, -1, 0.2],
     )
-    for rung in (0, 2, 5):
-        density = Density(full.program(rung))
+    for refinement in (0, 2, 5):
+        density = Density(full.program(refinement))
         gradient = density.value_and_gradient(np.array(point))[1]
         differences = optimize.approx_fprime(point, density.value, 1e-6)
         np.testing.assert_allclose(gradient, differences, rtol=1e-4, atol=1e-4)

@@ -70,8 +70,8 @@ except psl.UnsupportedError as error: print(error)
 def test_workers_heed_the_affinity():
     assert run("""
 import os
-from pystanslab.inference.parallel import count_workers
-from pystanslab.inference.targets import build_targets
+from pystanslab.targets.parallel import count_workers
+from pystanslab.targets.target import build_targets
 from pystanslab.spec.hypotheses import full_hypothesis
 os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 spec = model("y ~ (1 | few)", 100)._spec

@@ -9,9 +9,9 @@ from support import all_coefs, assert_evidence, full_target, simulate
 
 import pystanslab as psl
 from pystanslab.engines.density import Density
-from pystanslab.evidence.adapt import Frame, adapt
-from pystanslab.evidence.mixture import Mixture
-from pystanslab.evidence.newton import Peak
+from pystanslab.numerics.adaptive import Axes, adapt
+from pystanslab.numerics.mixture import Mixture
+from pystanslab.numerics.newton import Peak
 
 SLAB = psl.sd_prior(psl.SpikeSlab(psl.HalfNormal(1)), "g")
 
@@ -162,6 +162,6 @@ def test_a_learnt_proposal_finds_the_mass_of_a_cauchy_wedge(seed):
 
     peak = Peak(np.linalg.solve(turn, [0, 1]), 0, np.linalg.inv(turn), True)
     normal = Mixture(peak.point[None], peak.root[None], np.ones(1))
-    drawn = adapt(wedge, normal, peak, Frame(turn, [0, 1], []), np.random.default_rng(seed))[1]
+    drawn = adapt(wedge, normal, peak, Axes(turn, [0, 1], []), np.random.default_rng(seed))[1]
     assert drawn.efficiency > 0.4
     assert drawn.log_mean_ratio == pytest.approx(np.log(1 / 4), abs=4 / len(drawn.points) ** 0.5)

@@ -13,7 +13,7 @@ import xarray
 from test_files import SAVED, elaborate
 
 import pystanslab as psl
-from pystanslab.report.files import netcdf
+from pystanslab.io.saved import netcdf
 
 ABSENT = object()
 

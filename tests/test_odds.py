@@ -3,7 +3,7 @@ from math import log
 import pytest
 
 import pystanslab as psl
-from pystanslab.report import numbers
+from pystanslab.display import numbers
 
 
 def test_odds_from_two_marginal_likelihoods():

@@ -10,7 +10,7 @@ from test_families import grouped
 from test_known_covariance import relatedness
 
 import pystanslab as psl
-from pystanslab.assessment.response import Response
+from pystanslab.assessment.response import RowDistribution
 from pystanslab.assessment.simulate import draw_states
 from pystanslab.priors import laws
 
@@ -31,7 +31,7 @@ def test_prior_responses_have_the_marginal_covariance():
     ]
     model = psl.Model("y ~ x + (1 + x | i) + (1 | j)", data, priors=priors, cov={"j": related})
     spec, rng = model._spec, np.random.default_rng(1)
-    values = Response(spec.design, draw_states(spec, spec.tested, 200_000, rng)).draw(rng)
+    values = RowDistribution(spec.design, draw_states(spec, spec.tested, 200_000, rng)).draw(rng)
     x, same = data.x.to_numpy(), data.i.to_numpy()[:, None] == data.i.to_numpy()
     truth = 0.49 * (1 + np.outer(x, x)) + 4 * np.eye(40) + same * (2.25 + 2 * np.outer(x, x))
     truth += 9 * root[data.j] @ root[data.j].T

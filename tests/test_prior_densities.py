@@ -6,8 +6,8 @@ from scipy import special, stats
 from support import all_coefs, simulate, targets
 
 import pystanslab as psl
+from pystanslab.codegen.fragments import render
 from pystanslab.engines.density import Density
-from pystanslab.program.fragments import render
 
 POSITIVE = [
     (psl.HalfNormal(2), stats.halfnorm(scale=2)),

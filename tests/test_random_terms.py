@@ -12,8 +12,8 @@ from scipy import special, stats
 from support import design_data, full_target, quantities_at
 
 import pystanslab as psl
+from pystanslab.codegen.fragments import render
 from pystanslab.engines.density import Density
-from pystanslab.program.fragments import render
 from pystanslab.spec.hypotheses import list_hypotheses
 
 DATA = design_data(1, rows=200).assign(zero=0.0, between=lambda d: d.i % 2, twin=lambda d: -d.i)

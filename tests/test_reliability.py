@@ -9,11 +9,11 @@ import pytest
 from support import assert_same_bayes_factor, simulate, targets
 
 import pystanslab as psl
+from pystanslab.codegen.fragments import Parameter, Program
 from pystanslab.engines import embedded
 from pystanslab.engines.density import Density
-from pystanslab.evidence import quasi
-from pystanslab.inference.diagnostics import Diagnostics
-from pystanslab.program.fragments import Parameter, Program
+from pystanslab.estimators.diagnostics import Diagnostics
+from pystanslab.numerics import sobol
 
 
 @pytest.fixture
@@ -52,8 +52,8 @@ def test_divergences_lead_to_the_other_sampler_or_a_warning(model):
 
 
 def test_a_failed_pareto_check_falls_back_to_nuts(monkeypatch):
-    monkeypatch.setattr("pystanslab.evidence.mixing.pareto_k", lambda ratios: 0.9)
-    monkeypatch.setattr("pystanslab.inference.diagnostics.HARMLESS_WEIGHT", 0)
+    monkeypatch.setattr("pystanslab.numerics.mixing.pareto_k", lambda ratios: 0.9)
+    monkeypatch.setattr("pystanslab.estimators.diagnostics.HARMLESS_WEIGHT", 0)
     model = psl.Model("y ~ 1 + (1 | g)", simulate(1, "binomial"), family="binomial")
     result = model.test_zero(seed=1, max_draws=2000, target_mcse=0.03)
     assert result.reliable
@@ -129,20 +129,20 @@ def test_bad_options_are_refused_before_stan_runs(model, options):
 def test_a_poor_proposal_is_left_to_chains(model, monkeypatch):
     truth = model.test_zero(seed=1)
     assert set(truth.diagnostics["sampler"]) == {"importance"}
-    monkeypatch.setattr("pystanslab.inference.shortcut.is_harmless", lambda *weights: False)
-    monkeypatch.setattr("pystanslab.evidence.mixing.pareto_k", lambda ratios: 0.6)
+    monkeypatch.setattr("pystanslab.estimators.importance.is_harmless", lambda *weights: False)
+    monkeypatch.setattr("pystanslab.numerics.mixing.pareto_k", lambda ratios: 0.6)
     result = model.test_zero(seed=2)
     assert "importance" not in set(result.diagnostics["sampler"])
     assert_same_bayes_factor(result, truth)
 
 
 def test_later_chains_check_the_evidence(model, monkeypatch):
-    estimate = quasi.estimate
+    estimate = sobol.estimate
 
     def biased(*given):
         return replace(estimate(*given), value=estimate(*given).value + 0.3)
 
-    monkeypatch.setattr(quasi, "estimate", biased)
+    monkeypatch.setattr(sobol, "estimate", biased)
     result = model.test_zero(seed=1)
     with pytest.warns(psl.PystanslabWarning, match="from the one reported"):
         assert result.idata.attrs["reliable"] == 0

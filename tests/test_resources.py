@@ -8,9 +8,9 @@ import pytest
 from support import full_target, simulate
 
 import pystanslab as psl
-from pystanslab import resources
 from pystanslab.engines.density import Density
-from pystanslab.inference.parallel import count_workers
+from pystanslab.runtime import resources
+from pystanslab.targets.parallel import count_workers
 
 GB = 10**9
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the limits are Linux's")

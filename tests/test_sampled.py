@@ -9,7 +9,7 @@ import truth
 from support import design_data
 
 import pystanslab as psl
-from pystanslab.inference import tuning
+from pystanslab.targets import tuning
 
 PINS = {"1|b": 1.5, "x|b": 0.6, "1|a": 0.5, "1|j": 0.7}
 FORMULA = "y ~ 0 + (1 + x || b) + (1 | a) + (1 | j)"
@@ -54,7 +54,7 @@ def test_evidence_and_effects_are_exact(family, link, sampler, pairs, monkeypatc
     np.testing.assert_allclose(ours.std(axis=0), np.sqrt(weights @ (v - mean) ** 2), rtol=0.12)
 
 
-def test_moving_parabolas_give_the_same_evidence(monkeypatch):
+def test_moving_quadratics_give_the_same_evidence(monkeypatch):
     monkeypatch.setattr(tuning, "_averaged", lambda *arguments: None)
     model, arguments = pinned_model("poisson", "log")
     expected, error, _, _ = truth.by_importance(*arguments, draws=60_000)

@@ -13,7 +13,7 @@ import pytest
 from support import design_data, simulate
 
 import pystanslab as psl
-from pystanslab.progress import working
+from pystanslab.runtime.progress import working
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no timer signal")
 ERRORS = [TimeoutError, RuntimeError, ValueError]

@@ -10,7 +10,7 @@ import pytest
 from support import simulate
 
 import pystanslab as psl
-from pystanslab.threads import WARNING_FILTERS
+from pystanslab.runtime.threads import WARNING_FILTERS
 
 OMITS_A_LEVEL = "y ~ C(f, levels=c('b', 'a'))"
 

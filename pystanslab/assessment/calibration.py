@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pystanslab.arrays import Bools, Floats
-from pystanslab.assessment.response import Response
+from pystanslab.assessment.response import RowDistribution
 from pystanslab.assessment.simulate import draw_present, draw_states
 from pystanslab.errors import DataError
-from pystanslab.inference.findings import Verdict
-from pystanslab.inference.methods import run_test
-from pystanslab.inference.settings import Settings
-from pystanslab.progress import working
+from pystanslab.estimators.findings import Verdict
+from pystanslab.estimators.methods import run_test
+from pystanslab.estimators.settings import Settings
+from pystanslab.runtime.progress import working
 from pystanslab.spec.resolve import Spec
 
 _NULL_DRAWS = 2000
@@ -31,7 +31,7 @@ def run_trial(spec: Spec, method: str, settings: Settings, number: int) -> Trial
     with working(False) as progress:
         present, design = draw_present(spec, rng), spec.design
         with np.errstate(all="ignore"):
-            values = Response(design, draw_states(spec, present, 1, rng)).draw(rng)[0]
+            values = RowDistribution(design, draw_states(spec, present, 1, rng)).draw(rng)[0]
         lower, upper = design.family.law.limits
         largest = _LARGEST_COUNT if design.family.support == "counts" else _LARGEST_VALUE
         if not ((values > lower) & (values < upper) & (np.abs(values) < largest)).all():

@@ -8,13 +8,14 @@ from scipy import special
 
 from pystanslab.arrays import Floats
 from pystanslab.engines.density import Density
-from pystanslab.inference.explore import find_peaks
-from pystanslab.inference.starts import Starts
-from pystanslab.inference.targets import build_targets
-from pystanslab.inference.values import Run, Values, read_values
-from pystanslab.progress import Progress
+from pystanslab.estimators.explore import find_peaks
+from pystanslab.estimators.runs import Run
+from pystanslab.runtime.progress import Progress
 from pystanslab.spec.hypotheses import hypothesis_with
 from pystanslab.spec.resolve import Spec
+from pystanslab.targets.starts import Starts
+from pystanslab.targets.target import build_targets
+from pystanslab.targets.values import Values, read_values
 
 _MARGIN = 7.0  # a mode this many nats lighter than the best changes nothing
 _MINOR_HYPOTHESIS = 0.01  # of any side

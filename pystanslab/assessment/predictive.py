@@ -6,18 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from pystanslab.arrays import Floats
-from pystanslab.assessment.response import Response
+from pystanslab.assessment.response import RowDistribution
 from pystanslab.assessment.simulate import States, batch_size, draw_states
 from pystanslab.assessment.statistics import Statistics
 from pystanslab.design.build import Design
-from pystanslab.progress import Progress
+from pystanslab.runtime.progress import Progress
 from pystanslab.spec.resolve import Spec
 
 FALSE_ALARMS = 0.05  # at most, over all the statistics of a hypothesis that is true
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Replicates:
     """One statistic, with an entry for each draw."""
 
     observed: Floats
@@ -39,7 +39,7 @@ class Comparison:
 @dataclass(frozen=True)
 class Predictions:
     present: tuple[str, ...]
-    comparisons: dict[str, Comparison]  # by statistic
+    comparisons: dict[str, Replicates]  # by statistic
 
     @property
     def failed(self) -> list[str]:
@@ -74,7 +74,7 @@ class Predictor:
         observed, replicated = [], []
         for states in batches:
             with np.errstate(all="ignore"):  # a diffuse prior can predict anything
-                response = Response(self._design, states)
+                response = RowDistribution(self._design, states)
                 values = response.draw(rng)
                 replicated.append(self._statistics.of_data(values))
                 observed.append({name: x.repeat(len(states)) for name, x in self._observed.items()})
@@ -83,7 +83,7 @@ class Predictor:
                     observed[-1] |= self._statistics.given_fit(self._data, response)
             self._progress.tick(len(states))
         comparisons = {
-            name: Comparison(
+            name: Replicates(
                 *(np.concatenate([each[name] for each in side]) for side in (observed, replicated))
             )
             for name in observed[0]

@@ -7,12 +7,12 @@ import numpy as np
 
 from pystanslab.arrays import Floats
 from pystanslab.design.components import correlated_blocks
-from pystanslab.inference.values import Values
 from pystanslab.priors import laws
 from pystanslab.priors.distributions import Discrete, Distribution, Uniform
 from pystanslab.spec.coding import covariances
 from pystanslab.spec.defaults import JointNormal
 from pystanslab.spec.resolve import Spec
+from pystanslab.targets.values import Values
 
 _WIDENING = 0.4
 

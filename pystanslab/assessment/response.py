@@ -9,7 +9,7 @@ from pystanslab.design.build import Design
 _LARGEST_LOG = 708  # of a dispersion, so that it and its inverse are floats
 
 
-class Response:
+class RowDistribution:
     """Each row's distribution at each draw. A log-normal's is that of log y."""
 
     def __init__(self, design: Design, states: States) -> None:

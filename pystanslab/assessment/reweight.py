@@ -11,11 +11,11 @@ import numpy as np
 from scipy import special
 
 from pystanslab.arrays import Bools, Floats
-from pystanslab.evidence import mixing
-from pystanslab.evidence.bridge import cautious_mean
-from pystanslab.inference.diagnostics import has_wild_weights
-from pystanslab.inference.findings import Verdict
-from pystanslab.inference.values import Run
+from pystanslab.estimators.diagnostics import has_wild_weights
+from pystanslab.estimators.findings import Verdict
+from pystanslab.estimators.runs import Run
+from pystanslab.numerics import mixing
+from pystanslab.numerics.bridge import cautious_mean
 
 _LEAST_EFFECTIVE_DRAWS = 100
 _MISSABLE_DRAWS = 3  # about as many as a region can be due, and get none

@@ -10,10 +10,10 @@ from pystanslab.assessment.coverage import covers
 from pystanslab.assessment.prior_ratio import log_prior_ratio, widened
 from pystanslab.assessment.reweight import Reweighted, reweight
 from pystanslab.assessment.stretch import Stretch
-from pystanslab.inference.findings import Conclusions, Verdict
-from pystanslab.inference.methods import run_test
-from pystanslab.inference.values import Run
-from pystanslab.progress import Progress
+from pystanslab.estimators.findings import Conclusions, Verdict
+from pystanslab.estimators.methods import run_test
+from pystanslab.estimators.runs import Run
+from pystanslab.runtime.progress import Progress
 from pystanslab.spec.resolve import Spec
 
 

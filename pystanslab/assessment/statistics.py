@@ -3,7 +3,7 @@
 import numpy as np
 
 from pystanslab.arrays import Floats
-from pystanslab.assessment.response import Response
+from pystanslab.assessment.response import RowDistribution
 from pystanslab.assessment.serial import SerialCorrelation
 from pystanslab.design.build import Design
 from pystanslab.design.components import Component, by_grouping, effects_matrix
@@ -43,7 +43,7 @@ class Statistics:
             found |= pattern.statistics(left)
         return found
 
-    def given_fit(self, values: Floats, response: Response) -> dict[str, Floats]:
+    def given_fit(self, values: Floats, response: RowDistribution) -> dict[str, Floats]:
         """From each draw's own residuals, so they differ by draw for the observed data too."""
         residuals = response.residuals(values)
         found = self._of_errors(values, residuals, response)
@@ -52,7 +52,7 @@ class Statistics:
         return found
 
     def _of_errors(
-        self, values: Floats, residuals: Floats, response: Response
+        self, values: Floats, residuals: Floats, response: RowDistribution
     ) -> dict[str, Floats]:
         if self._has_counts:
             return {"overdispersion": np.mean(residuals[:, self._roots > 0] ** 2, axis=1)}

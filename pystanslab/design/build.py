@@ -4,10 +4,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from pystanslab.arrays import Floats
+from pystanslab.data.frame import Frame, as_table, select
 from pystanslab.design.components import Components, build_components
 from pystanslab.design.exact_fit import measure_residual
 from pystanslab.design.fixed import Fixed, build_fixed
-from pystanslab.design.frame import Frame, as_table, select
 from pystanslab.design.identify import require_identified
 from pystanslab.design.response import Response, build_response
 from pystanslab.errors import UnsupportedError

@@ -9,8 +9,8 @@ import numpy as np
 from scipy import sparse
 
 from pystanslab.arrays import Floats
+from pystanslab.data.frame import Frame
 from pystanslab.design.fixed import INTERCEPT, Fixed, build_columns
-from pystanslab.design.frame import Frame
 from pystanslab.design.groupings import Grouping, find_groups
 from pystanslab.design.relatedness import require_known_groups, with_relatedness
 from pystanslab.errors import FormulaError, UnsupportedError, listing

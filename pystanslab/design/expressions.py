@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from pystanslab.arrays import Floats
-from pystanslab.design.frame import Frame, reads_data
-from pystanslab.design.functions import functions
-from pystanslab.design.recipes import learn
+from pystanslab.data.frame import Frame, reads_data
 from pystanslab.errors import DataError, FormulaError
+from pystanslab.formula.functions import functions
 from pystanslab.formula.parse import Expression
+from pystanslab.formula.recipes import learn
 from pystanslab.formula.variables import Variables
 
 

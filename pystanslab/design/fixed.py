@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from pystanslab.arrays import Floats, qr_factor, residuals
+from pystanslab.data.frame import Frame, reads_data
 from pystanslab.design.expressions import as_column, as_numbers, evaluating, require_finite
-from pystanslab.design.frame import Frame, reads_data
-from pystanslab.design.recipes import Recipe, Unrepeatable, learn, repeat, with_fixed_levels
 from pystanslab.errors import DataError, UnsupportedError, listing
 from pystanslab.formula.parse import LinearFormula
+from pystanslab.formula.recipes import Recipe, Unrepeatable, learn, repeat, with_fixed_levels
 from pystanslab.formula.variables import Variables
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from pystanslab.arrays import Floats, Ints
-from pystanslab.design.frame import Frame
-from pystanslab.design.labels import label_text
+from pystanslab.data.frame import Frame
+from pystanslab.data.labels import label_text
 from pystanslab.formula.variables import Variable, Variables
 
 

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from pystanslab.arrays import Ints
+from pystanslab.data.frame import Frame, as_table, reads_data, select
+from pystanslab.data.labels import find_lookalike, label_text
 from pystanslab.design.build import Design
 from pystanslab.design.fixed import Fixed, rebuild_columns
-from pystanslab.design.frame import Frame, as_table, reads_data, select
 from pystanslab.design.groupings import Grouping, find_groups
-from pystanslab.design.labels import find_lookalike, label_text
 from pystanslab.design.relatedness import relatives_among
 from pystanslab.errors import DataError, listing, suggestion
 from pystanslab.formula.parse import LinearFormula

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from pystanslab.arrays import Floats
-from pystanslab.design.frame import reads_data
+from pystanslab.data.frame import reads_data
+from pystanslab.data.labels import label_text, likeness
 from pystanslab.design.groupings import Grouping
-from pystanslab.design.labels import label_text, likeness
 from pystanslab.errors import DataError, listing, suggestion
 
 MAX_RELATED = 10_000

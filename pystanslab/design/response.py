@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from pystanslab.arrays import Floats
+from pystanslab.data.frame import Frame
 from pystanslab.design.expressions import as_numbers, evaluate
-from pystanslab.design.frame import Frame
 from pystanslab.errors import DataError, FormulaError, listing
 from pystanslab.families import Family
 from pystanslab.formula.parse import Formula

@@ -17,6 +17,7 @@ import platformdirs
 import psutil
 
 from pystanslab.arrays import Floats
+from pystanslab.codegen.fragments import Program
 from pystanslab.engines.engine import (
     SAMPLER_COLUMNS,
     Nuts,
@@ -25,11 +26,10 @@ from pystanslab.engines.engine import (
     Optimiser,
 )
 from pystanslab.errors import EngineError
-from pystanslab.program.fragments import Program
-from pystanslab.progress import SILENT, Progress
-from pystanslab.resources import usable_cores
-from pystanslab.signals import heeding_signals
-from pystanslab.threads import Shared
+from pystanslab.runtime.progress import SILENT, Progress
+from pystanslab.runtime.resources import usable_cores
+from pystanslab.runtime.signals import heeding_signals
+from pystanslab.runtime.threads import Shared
 
 WARMUP = 400
 LBFGS_ITERATIONS = 200

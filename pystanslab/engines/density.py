@@ -12,12 +12,12 @@ import numpy as np
 import stanli
 
 from pystanslab.arrays import Floats
+from pystanslab.codegen.fragments import Program
 from pystanslab.engines.engine import raise_if_out_of_memory, stan_errors
 from pystanslab.errors import EngineError
-from pystanslab.program.fragments import Program
-from pystanslab.progress import SILENT, Progress
-from pystanslab.signals import heeding_signals
-from pystanslab.threads import Shared
+from pystanslab.runtime.progress import SILENT, Progress
+from pystanslab.runtime.signals import heeding_signals
+from pystanslab.runtime.threads import Shared
 
 
 @functools.lru_cache(maxsize=64)

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 import numpy as np
 import stanli
 
+from pystanslab.codegen.fragments import Program
 from pystanslab.engines.density import translate
 from pystanslab.engines.engine import (
     SAMPLER_COLUMNS,
@@ -17,10 +18,9 @@ from pystanslab.engines.engine import (
     NutsState,
     stan_errors,
 )
-from pystanslab.program.fragments import Program
-from pystanslab.progress import Progress
-from pystanslab.signals import stopping_on_signals
-from pystanslab.threads import Shared
+from pystanslab.runtime.progress import Progress
+from pystanslab.runtime.signals import stopping_on_signals
+from pystanslab.runtime.threads import Shared
 
 # Under 150 iterations stanli tunes only the step size, and keeps the metric that we give it.
 WARMUP = 100

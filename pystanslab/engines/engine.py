@@ -8,10 +8,10 @@ from typing import Protocol
 import numpy as np
 
 from pystanslab.arrays import Floats
+from pystanslab.codegen.fragments import Program
 from pystanslab.errors import EngineError
-from pystanslab.program.fragments import Program
-from pystanslab.progress import Progress
-from pystanslab.signals import heeding_signals
+from pystanslab.runtime.progress import Progress
+from pystanslab.runtime.signals import heeding_signals
 
 # ArviZ's names for Stan's sampler columns.
 SAMPLER_COLUMNS = {

@@ -16,11 +16,11 @@ class Dispersion:
     typical: float  # the centre of its default prior; for sigma, in units of the residual SD
     log_spread: float  # that prior's SD
     variance_power: float  # the residual variance goes roughly as this power of it
-    has_plateau: bool = False  # the likelihood tends to a limit as it grows
+    has_limit: bool = False  # the likelihood tends to a limit as it grows
 
     def from_log(self, logs: str) -> str:
         """As a Stan expression. Overflow would drop a part of a plateau from the evidence."""
-        return f"exp(fmin(fmax({logs}, -300), 300))" if self.has_plateau else f"exp({logs})"
+        return f"exp(fmin(fmax({logs}, -300), 300))" if self.has_limit else f"exp({logs})"
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Family:
     @property
     def is_normal(self) -> bool:
         """On the scale that is modelled, which for a log-normal is log y."""
-        return issubclass(self.law, laws.Normal)
+        return issubclass(self.law, laws.NormalLaw)
 
     @property
     def is_count(self) -> bool:
@@ -53,19 +53,19 @@ _SIGMA = {"sigma": Dispersion(1, 2, 2)}
 FAMILIES = {
     family.name: family
     for family in (
-        Family("gaussian", ("identity",), "real", laws.Normal, _SIGMA),
-        Family("binomial", ("logit", "probit", "cloglog"), "trials", laws.Binomial),
-        Family("poisson", ("log",), "counts", laws.Poisson),
+        Family("gaussian", ("identity",), "real", laws.NormalLaw, _SIGMA),
+        Family("binomial", ("logit", "probit", "cloglog"), "trials", laws.BinomialLaw),
+        Family("poisson", ("log",), "counts", laws.PoissonLaw),
         Family(
-            "negative_binomial", ("log",), "counts", laws.NegativeBinomial,
-            {"shape": Dispersion(3, 2, -1, has_plateau=True)},
+            "negative_binomial", ("log",), "counts", laws.NegativeBinomialLaw,
+            {"shape": Dispersion(3, 2, -1, has_limit=True)},
         ),
-        Family("gamma", ("log",), "positive", laws.Gamma, {"shape": Dispersion(3, 2, -1)}),
-        Family("lognormal", ("identity",), "positive", laws.LogNormal, _SIGMA),
-        Family("beta", ("logit",), "unit", laws.Beta, {"phi": Dispersion(10, 2, -1)}),
+        Family("gamma", ("log",), "positive", laws.GammaLaw, {"shape": Dispersion(3, 2, -1)}),
+        Family("lognormal", ("identity",), "positive", laws.LogNormalLaw, _SIGMA),
+        Family("beta", ("logit",), "unit", laws.BetaLaw, {"phi": Dispersion(10, 2, -1)}),
         Family(
-            "student_t", ("identity",), "real", laws.StudentT,
-            _SIGMA | {"nu": Dispersion(10, 1, 0, has_plateau=True)},
+            "student_t", ("identity",), "real", laws.StudentTLaw,
+            _SIGMA | {"nu": Dispersion(10, 1, 0, has_limit=True)},
         ),
     )
 }  # fmt: skip

@@ -50,7 +50,7 @@ class Law(ABC):
         return modelled.copy()
 
 
-class Normal(Law):
+class NormalLaw(Law):
     def log_density(self, y: Floats) -> Floats:
         return -0.5 * (self.residuals(y) ** 2 + math.log(2 * math.pi)) - self.logs["sigma"]
 
@@ -64,7 +64,7 @@ class Normal(Law):
         return (y - self.eta) / np.exp(self.logs["sigma"])
 
 
-class LogNormal(Normal):
+class LogNormalLaw(NormalLaw):
     """What is modelled is log y."""
 
     def log_density(self, y: Floats) -> Floats:
@@ -76,7 +76,7 @@ class LogNormal(Normal):
             return np.exp(modelled).clip(np.finfo(float).smallest_subnormal, np.finfo(float).max)
 
 
-class StudentT(Law):
+class StudentTLaw(Law):
     def log_density(self, y: Floats) -> Floats:
         log_sigma, log_nu = self.logs["sigma"], self.logs["nu"]
         half, step = np.exp(log_nu) / 2, np.logaddexp(0, -log_nu)  # log((nu + 1) / nu)
@@ -100,7 +100,7 @@ class StudentT(Law):
         return np.arcsinh(((y - self.eta) / np.exp(self.logs["sigma"])).clip(-LARGEST, LARGEST))
 
 
-class Gamma(Law):
+class GammaLaw(Law):
     limits = (SMALLEST, LARGEST)
 
     def log_density(self, y: Floats) -> Floats:
@@ -113,7 +113,7 @@ class Gamma(Law):
         return np.exp(self.eta), np.exp(2 * self.eta - self.logs["shape"])
 
 
-class Beta(Law):
+class BetaLaw(Law):
     limits = (SMALLEST, math.nextafter(1, 0))
 
     def log_density(self, y: Floats) -> Floats:
@@ -135,7 +135,7 @@ class Beta(Law):
         return np.exp(log_p), np.exp(log_p + log_q - np.logaddexp(0, self.logs["phi"]))
 
 
-class Poisson(Law):
+class PoissonLaw(Law):
     def log_density(self, y: Floats) -> Floats:
         log_y = np.log(y)
         positive = kernels.gamma_kernel(log_y, self.eta - log_y) - log_y
@@ -148,7 +148,7 @@ class Poisson(Law):
         return np.exp(self.eta), np.exp(self.eta)
 
 
-class NegativeBinomial(Law):
+class NegativeBinomialLaw(Law):
     def log_density(self, y: Floats) -> Floats:
         log_y, log_shape = np.log(y), self.logs["shape"]
         log_p, log_q = logit_chances(log_shape - self.eta)
@@ -165,7 +165,7 @@ class NegativeBinomial(Law):
         return np.exp(self.eta), np.exp(self.eta) + np.exp(2 * self.eta - self.logs["shape"])
 
 
-class Binomial(Law):
+class BinomialLaw(Law):
     def log_density(self, y: Floats) -> Floats:
         (log_p, log_q), trials = self._log_chances(), self.trials
         logs = np.where(y > 0, y * log_p, 0) + np.where(y < trials, (trials - y) * log_q, 0)

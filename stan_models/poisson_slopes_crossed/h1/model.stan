@@ -178,9 +178,9 @@ data {
   array[map_dense_size[1]] int map_dense_column;  // of each
   array[map_dense_size[2], 2] int map_dense_runs;  // rectangles of rows
   array[map_dense_size[3]] int map_dense_place;  // of each row
-  int<lower=0> newton_steps;  // moves of the parabolas
+  int<lower=0> newton_steps;  // moves of the quadratics
   real longest_move;  // in each of them
-  vector[N] first_anchor;  // where each parabola starts
+  vector[N] first_anchor;  // where each quadratic starts
   vector[N] first_slope;  // its slope there
   vector[N] first_weight;  // minus its curvature
   vector[N] side;  // the way its anchor may slide
@@ -237,7 +237,7 @@ model {
   Lambda_1 = Lambda_1 * L_cor_1;
   matrix[K_2, K_2] Lambda_2 = diag_matrix([tau_3]');
   vector[N] fixed = base_mu + W_mu * z_mu;
-  // A parabola stands in for each row's log-likelihood, which makes the effects normal.
+  // A quadratic stands in for each row's log-likelihood, which makes the effects normal.
   vector[N] anchor = fixed + needed_move(fixed, first_anchor, side);
   vector[N] slope = first_slope;
   vector[N] weight = first_weight;

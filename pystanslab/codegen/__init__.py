@@ -1,0 +1,1 @@
+"""Stan source and data for the parameters and their priors."""

@@ -1,0 +1,1 @@
+"""Posterior draws in the user's terms."""

@@ -1,0 +1,1 @@
+"""Point estimates, and what follows from them."""

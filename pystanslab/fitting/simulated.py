@@ -1,0 +1,201 @@
+"""From Laplace's optimum to that of the true likelihood, where the two differ.
+
+Fixed draws of the group effects at one point give the likelihood nearby, up to a constant, as a
+smooth function (Geyer and Thompson 1992). It is climbed, and the draws are renewed at the top.
+"""
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from scipy import optimize
+
+from pystanslab.arrays import Floats, log_sum_exp
+from pystanslab.engines.density import Density
+from pystanslab.fitting.boundary import Boundary
+from pystanslab.fitting.runaway import require_finite_dispersions
+from pystanslab.numerics.newton import Peak, ValueAndGradient, climb
+from pystanslab.numerics.odds import Estimate
+from pystanslab.runtime.progress import Progress
+from pystanslab.targets.conditional import Conditional
+from pystanslab.targets.target import Target
+
+LOGLIK_ERROR = 0.04
+
+# In log-likelihood: what may be left to gain at Laplace's optimum and at a later one, the part of
+# that gain which may be the draws' noise, and a loss that is too small to tell from a tie.
+_LAPLACE_STANDS, _ARRIVED, _NOISE, _TIE = 0.15, 0.04, 0.007, 0.005
+_PROBED_FALL = 0.25  # of Laplace's approximation, from a boundary to a point that tests it
+_LEAST_DRAWS, _MOST_DRAWS, _MOST_ROUNDS, _MOST_STEPS = 12, 1000, 15, 20
+_REACH = 1.5  # the rise of a log scale that costs one unit
+
+
+class _Nearby:
+    """The objective less its value at the point where the effects were drawn."""
+
+    def __init__(
+        self, target: Target, peak: Peak, rng: np.random.Generator, progress: Progress
+    ) -> None:
+        self._centre = peak.point
+        self._log_axes, self._limits = target.log_axes, peak.point.copy()
+        self._limits[target.sd_axes] = self._limits[target.sd_axes].clip(0)  # small SDs are safe
+        conditional = Conditional(target, peak.point, rng, progress)
+        draws = conditional.draws(itertools.repeat(peak.point))
+        self._density, chain = conditional.density, map(conditional.with_mirror_image, draws)
+        self._pairs: list[list[Floats]] = []
+        self._bases, gradients = np.empty(0), np.empty((0, len(peak.point)))
+        wanted = _LEAST_DRAWS
+        while more := list(itertools.islice(chain, wanted - len(self._pairs))):
+            values, slopes = self._evaluate(peak.point, more)
+            self._pairs += more
+            self._bases, gradients = np.r_[self._bases, values], np.vstack([gradients, slopes])
+            slopes = gradients @ peak.root
+            # Far from the top, a rough direction will do.
+            allowed = max(_NOISE, float(np.sum(slopes.mean(axis=0) ** 2)) / 40)
+            spread = float(slopes.var(axis=0).sum())
+            wanted = max(min(math.ceil(spread / 2 / allowed), 2 * wanted, _MOST_DRAWS), wanted)
+        self.noise = spread / 2 / wanted  # the gain that it alone would seem to offer
+        self.gradient: Floats = gradients.mean(axis=0)
+
+    def value(self, point: Floats) -> float:
+        values = [
+            np.logaddexp.reduce([self._density.value(np.r_[point, noise]) for noise in pair])
+            for pair in self._pairs
+        ]
+        return float(log_sum_exp(values - self._bases)) - math.log(len(values))
+
+    def leashed(self, point: Floats) -> tuple[float, Floats]:
+        """Its value and gradient, less a penalty on scales far above those of the draws."""
+        if np.array_equal(point, self._centre):
+            return 0.0, self.gradient
+        values, gradients = self._evaluate(point, self._pairs)
+        total, gradient = _summed(values - self._bases, gradients)
+        rises = self.rises(point)
+        value = total - math.log(len(values)) - float(np.sum(rises**4))
+        return value, gradient - 4 * rises**3 / _REACH
+
+    def rises(self, point: Floats) -> Floats:
+        rises = np.zeros_like(point)
+        rises[self._log_axes] = np.maximum(point - self._limits, 0)[self._log_axes] / _REACH
+        return rises
+
+    def _evaluate(self, point: Floats, pairs: list[list[Floats]]) -> tuple[Floats, Floats]:
+        """The log of each pair's total density, and its gradient in the point."""
+        values, gradients = np.empty(len(pairs)), np.empty((len(pairs), len(point)))
+        for index, pair in enumerate(pairs):
+            found = [self._density.value_and_gradient(np.r_[point, noise]) for noise in pair]
+            values[index], gradients[index] = _summed(
+                np.array([value for value, _ in found]),
+                np.array([gradient[: len(point)] for _, gradient in found]),
+            )
+        return values, gradients
+
+
+def _summed(logs: Floats, gradients: Floats) -> tuple[float, Floats]:
+    logs = logs.clip(-1e100)
+    total = float(log_sum_exp(logs))
+    return total, np.exp(logs - total) @ gradients
+
+
+def true_peak(
+    target: Target, laplace: Density, peak: Peak, boundary: Boundary, progress: Progress
+) -> Peak | None:
+    """Laplace's own peak if that can stand, and None if no peak is reached."""
+    rng, first = np.random.default_rng(1), peak
+    if (
+        excess := boundary.excess(peak.point)
+    ) > 1:  # Laplace's approximation is of no use out there
+        point = boundary.scaled(peak.point, 0.5 / excess)
+        peak = _with_curvature(target, laplace.value_and_gradient, point, boundary) or peak
+    for _ in range(_MOST_ROUNDS):
+        nearby = _Nearby(target, peak, rng, progress)
+        inside = max(
+            _off_the_boundary(laplace, peak.point, boundary), key=nearby.value, default=None
+        )
+        start = None
+        if inside is not None and nearby.value(inside) > 2 * _TIE:
+            start = _with_curvature(target, laplace.value_and_gradient, inside, boundary)
+        top = _climbed(nearby, start or peak)
+        is_free = np.sum(nearby.rises(top.point) ** 4) < 2 * _TIE  # or it could have gone further
+        if is_free and peak is first and _can_stand(first, top):
+            return first
+        if boundary.excess(top.point) > 1:
+            return None
+        progress.stage("optimising the true likelihood")
+        peak = _on_tied_edges(nearby, top, boundary)
+        if is_free and top.value < (allowed := max(_ARRIVED, 2 * nearby.noise)):
+            require_finite_dispersions(target, nearby.value, peak)
+            # BFGS stops early on a ridge that its first curvature made too short.
+            peak = _with_curvature(target, nearby.leashed, peak.point, boundary, peak.root) or peak
+            if _climbed(nearby, peak).value < 2 * allowed:
+                return _singular_if_tied(nearby, replace(peak, converged=True), boundary)
+    return None
+
+
+def true_value(target: Target, point: Floats, progress: Progress) -> Estimate:
+    """The objective with the true likelihood in place of Laplace's."""
+    conditional = Conditional(target, point, np.random.default_rng(2), progress)
+    return conditional.log_integral(point, LOGLIK_ERROR)
+
+
+def _can_stand(laplace: Peak, top: Peak) -> bool:
+    """Over a long way, the draws could understate the gain."""
+    steps = np.linalg.lstsq(laplace.root, top.point - laplace.point)[0]
+    return laplace.converged and top.value < _LAPLACE_STANDS and bool(steps @ steps < 1)
+
+
+def _climbed(nearby: _Nearby, start: Peak) -> Peak:
+    """By BFGS, whose curvature then improves on the start's."""
+    if not start.root.size:
+        return replace(start, value=0.0)
+
+    def loss(steps: Floats) -> tuple[float, Floats]:
+        value, gradient = nearby.leashed(start.point + start.root @ steps)
+        return -value, -gradient @ start.root
+
+    options = {"gtol": math.sqrt(2 * _TIE), "norm": 2, "maxiter": _MOST_STEPS}
+    found = optimize.minimize(
+        loss, np.zeros(start.root.shape[1]), method="BFGS", jac=True, options=options
+    )
+    levels, axes = np.linalg.eigh(found.hess_inv)
+    root = start.root @ axes * np.sqrt(levels.clip(0.1, 10))
+    return Peak(start.point + start.root @ found.x, -found.fun, root, found.success)
+
+
+def _with_curvature(
+    target: Target,
+    objective: ValueAndGradient,
+    point: Floats,
+    boundary: Boundary,
+    root: Floats | None = None,
+) -> Peak | None:
+    free = boundary.free_axes(point)
+    directions = np.eye(len(point))[:, free] if root is None else root
+    return climb(objective, point, directions, target.log_axes, tolerance=math.inf, iterations=1)
+
+
+def _on_tied_edges(nearby: _Nearby, top: Peak, boundary: Boundary) -> Peak:
+    """A log SD can only approach zero."""
+    for name, edge in list(boundary.edges(top.point)):
+        on_edge = boundary.moved(top.point, name, edge)
+        if nearby.value(on_edge) > nearby.value(top.point) - _TIE:
+            top = replace(top, point=on_edge, root=top.root_along(boundary.free_axes(on_edge)))
+    return top
+
+
+def _off_the_boundary(laplace: Density, point: Floats, boundary: Boundary) -> Iterator[Floats]:
+    """On a boundary the gradient shows nothing, so these lie a little way inside each."""
+    least = laplace.value(point) - _PROBED_FALL
+    for way in boundary.ways_inside(point):
+        steps = map(way, 0.5 ** np.arange(40))
+        yield from itertools.islice((x for x in steps if laplace.value(x) > least), 1)
+
+
+def _singular_if_tied(nearby: _Nearby, peak: Peak, boundary: Boundary) -> Peak:
+    """The draws' noise would keep a correlation just short of 1."""
+    for point in boundary.nearest_singular(peak.point):
+        if nearby.value(point) > nearby.value(peak.point) - _TIE:
+            return replace(peak, point=point)
+    return peak

@@ -1,1 +1,0 @@
-"""Running programs: posteriors, marginal likelihoods and modes."""

@@ -1,1 +1,0 @@
-"""Likelihoods in Stan, with the random effects integrated out."""

@@ -1,0 +1,1 @@
+"""Likelihoods in Stan, with the group effects integrated out."""

@@ -1,0 +1,202 @@
+"""Stan statements that factor A = I + Lambda' Z'WZ Lambda by a plan, and solve with it.
+
+The effects are u = Lambda v, with v standard normal. The statements read `cross_*` and `score`.
+"""
+
+import functools
+import itertools
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from pystanslab.arrays import Ints
+from pystanslab.codegen.correlations import coding_matrix
+from pystanslab.codegen.fragments import Datum, Fragments, Parameter, block
+from pystanslab.codegen.parameters import StanNames
+from pystanslab.design.components import correlated_blocks
+from pystanslab.design.plan import Plan
+from pystanslab.integrators.sparse import SparseMatrix, group_sums
+
+
+class Elimination:
+    """Factors are numbered from 1 in the plan's order."""
+
+    def __init__(self, plan: Plan, names: StanNames) -> None:
+        self.plan, self.names = plan, names
+        self._factors = dict(enumerate(plan.factors, start=1))
+        self._chain = {n: f for n, f in self._factors.items() if f in plan.chain}
+        self._dense = {n: f for n, f in self._factors.items() if f in plan.dense}
+
+    def layout(self) -> Fragments:
+        plan = self.plan
+        data = [Datum("int<lower=1>", "Q", plan.effects, "effects: by factor, column and group")]
+        for n, factor in self._factors.items():
+            data += [
+                Datum("int<lower=1>", f"G_{n}", factor.grouping.size, f"groups of factor {n}"),
+                Datum("int<lower=1>", f"K_{n}", factor.columns, "its columns"),
+                Datum("int<lower=1>", f"first_{n}", self._first(n) + 1, "its first effect"),
+            ]
+        for n in self._chain:
+            comment = f"columns that a group of factor {n} meets, and the score"
+            data.append(Datum("int<lower=1>", f"W_{n}", plan.width(n - 1) + 1, comment))
+        if self._dense:
+            data.append(Datum("int<lower=1>", "D", plan.dense_size, "effects in the dense block"))
+        functions = (
+            ["eliminate"] + ["nested"] * (len(self._chain) > 1) + ["crossed"] * bool(self._dense)
+        )
+        fragments = Fragments(functions=tuple(functions), data=tuple(data))
+        for n, factor in self._dense.items():
+            if factor.is_related:
+                root = Datum(
+                    f"matrix[G_{n}, G_{n}]",
+                    f"B_{n}",
+                    factor.grouping.root,
+                    "a root of the groups' known covariance",
+                )
+                fragments += Fragments(("related",), (root,))
+        for inner, outer in itertools.combinations(self._chain, 2):
+            parents, name = self._parents(inner, outer) + 1, f"parent_{inner}_{outer}"
+            link = Datum(f"array[G_{inner}] int", name, parents, f"the group of {outer} it is in")
+            fragments += Fragments(data=(link,)) + self._parent_sums(inner, outer).data()
+        return fragments
+
+    def noise(self, size: int, size_name: str) -> Fragments:
+        noise = Parameter("noise", "effects, standardised about their mode", size, size_name)
+        return Fragments(parameters=(noise,))
+
+    def roots(self, unit: str = "") -> list[str]:
+        """Defines each factor's Lambda: a root of its effects' covariance, over `unit`."""
+        lines = []
+        for n, factor in self._factors.items():
+            sds = ", ".join(self.names.sds[each.name] for each in factor.components)
+            scaled = f"[{sds}]'" + f" / {unit}" * bool(unit)
+            lines.append(f"matrix[K_{n}, K_{n}] Lambda_{n} = diag_matrix({scaled});")
+            for members in correlated_blocks(factor.components):
+                first = factor.components.index(members[0])
+                span = f"{first + 1} : {first + len(members)}"
+                part = f"Lambda_{n}" + f"[{span}, {span}]" * (len(members) < factor.columns)
+                name = self.names.correlations[members[0].name]
+                is_centred = members[0].name in self.names.codings
+                coding = f"{coding_matrix(name, len(members))} * " * is_centred
+                lines.append(f"{part} = {coding}{part} * L_{name};")
+        return lines
+
+    def factorisation(self) -> list[str]:
+        """Defines `half_log_det` of A."""
+        lines = []
+        for n in self._chain:
+            whole = f"append_row(cross_{n}, {_part('score', n)})"
+            lines.append(f"matrix[G_{n} * W_{n}, K_{n}] left_{n}\n  = {whole};")
+            for inner in range(1, n):
+                within = f"\n  taken_within(U_{inner}, {_sizes(inner)}, W_{n}, i)"
+                update = f"left_{n}[ : , i] -= {self._parent_sums(inner, n).times(within)};"
+                lines.append(block(f"for (i in 1 : K_{n}) ", update))
+            rows = f"eliminate(left_{n}, Lambda_{n}, {_sizes(n)})"
+            lines.append(f"array[K_{n}] matrix[G_{n}, W_{n}] U_{n} = {rows};")
+        lines.append(f"real half_log_det = {self._over_chain('log_pivots(U_#, K_#)') or 0};")
+        if not self._dense:
+            return lines
+        gone = self._over_chain("taken(U_#, W_#, K_#, D + 1)") or "rep_matrix(0, D + 1, D + 1)"
+        dense = f"""
+            // The crossed factors, with the score as a last row.
+            matrix[D + 1, D + 1] gone = {gone};
+            matrix[D + 1, D] rest = append_row(cross_dense, tail(score, D)') - gone[ : , 1 : D];
+            matrix[D + 1, D] half_scaled = {self._times_roots("rest", "D + 1")};
+            matrix[D, D] turned = half_scaled[1 : D]';
+            matrix[D, D] scaled = {self._times_roots("turned", "D")};
+            matrix[D, D] L = cholesky_decompose(add_diag(0.5 * (scaled + scaled'), 1));
+            vector[D] reduced = mdivide_left_tri_low(L, half_scaled[D + 1]');
+            half_log_det += sum(log(diagonal(L)));
+        """
+        return [*lines, dense]
+
+    def explained(self) -> str:
+        """The score's quadratic form in A⁻¹, from `factorisation`."""
+        if self._dense:
+            return "(gone[D + 1, D + 1] + dot_self(reduced))"
+        return f"sum({self._over_chain('taken(U_#, W_#, K_#, 1)')})"
+
+    def solver(self) -> Fragments:
+        """What `solution` needs beside the layout."""
+        back = Datum("array[D] int", "back", np.arange(self.plan.dense_size, 0, -1), "D down to 1")
+        return Fragments(("back_substitute",), (back,) * bool(self._dense))
+
+    def solution(self, noise: str | None = None, *, noisy_lead: bool = True) -> list[str]:
+        """Defines each `v_*` and `u_*`, and `u`: at the mode, or displaced from it by `noise`."""
+        lines = []
+        if self._dense:
+            right = f"(reduced + tail({noise}, D))" if noise else "reduced"
+            # Reversed, L' is lower triangular. The solve from the right crashes stanli in a thread.
+            lines += ["matrix[D, D] upper_L = L';", f"vector[D] pull = {right};"]
+            lines += [
+                "vector[D] v_dense = mdivide_left_tri_low(upper_L[back, back], pull[back])[back];"
+            ]
+            spread = self._times_roots("v_row", "1", transposed=True)
+            lines += ["matrix[1, D] v_row = to_matrix(v_dense, 1, D);"]
+            lines += [f"vector[D] u_dense = to_vector({spread});"]
+        for n in reversed(self._chain):
+            known = [f"-u_{outer}[parent_{n}_{outer}]" for outer in self._chain if outer > n]
+            known += [f"rep_matrix(-u_dense', G_{n})"] * bool(self._dense)
+            known += [f"rep_matrix(1, G_{n}, 1)"]
+            right = f"remaining(U_{n}, {_joined('append_col', known)}, {_sizes(n)})"
+            if noise and (n > 1 or noisy_lead):
+                right += f"\n  + {_part(noise, n)}"
+            matrix = f"matrix[G_{n}, K_{n}]"
+            lines.append(f"{matrix} v_{n} = back_substitute(U_{n},\n  {right}, G_{n}, K_{n});")
+            lines.append(f"{matrix} u_{n} = v_{n} * Lambda_{n}';")
+        parts = [f"to_vector(u_{n})" for n in self._chain] + ["u_dense"] * bool(self._dense)
+        return [*lines, f"vector[Q] u = {_joined('append_row', parts)};"]
+
+    def squared_length(self, *, with_lead: bool = True) -> str:
+        """That of v, from `solution`."""
+        parts = [f"sum(square(v_{n}))" for n in self._chain if n > 1 or with_lead]
+        return " + ".join(parts + ["dot_self(v_dense)"] * bool(self._dense)) or "0"
+
+    def probes(self) -> Iterator[slice]:
+        """Sets of entries of the noise such that no two in a set move the same effect."""
+        for n, factor in self._factors.items():
+            size = factor.grouping.size if n in self._chain and not factor.is_related else 1
+            for first in range(self._first(n), self._first(n + 1), size):
+                yield slice(first, first + size)
+
+    def _first(self, n: int) -> int:
+        return sum(factor.effects for factor in self.plan.factors[: n - 1])
+
+    def _over_chain(self, template: str) -> str:
+        return " + ".join(template.replace("#", str(n)) for n in self._chain)
+
+    def _times_roots(self, matrix: str, rows: str, *, transposed: bool = False) -> str:
+        parts, before = [], ""
+        for n in self._dense:
+            span = f"{before}1 : {before}G_{n} * K_{n}"
+            columns = f"{matrix}[ : , {span}]" if len(self._dense) > 1 else matrix
+            root = f"Lambda_{n}'" if transposed else f"Lambda_{n}"
+            if self._dense[n].is_related:
+                known = f"B_{n}'" if transposed else f"B_{n}"
+                columns = f"times_related({columns}, {known}, {rows}, G_{n}, K_{n})"
+            parts.append(f"times_root({columns}, {root}, {rows}, G_{n}, K_{n})")
+            before += f"G_{n} * K_{n} + "
+        return _joined("append_col", parts)
+
+    def _parents(self, inner: int, outer: int) -> Ints:
+        parents = self._chain[inner].grouping.parents(self._chain[outer].grouping)
+        assert parents is not None
+        return parents
+
+    def _parent_sums(self, inner: int, outer: int) -> SparseMatrix:
+        """For a flattened matrix, with a row for each inner group."""
+        groups, width = self._chain[outer].grouping.size, self.plan.width(outer - 1) + 1
+        codes = groups * np.arange(width)[:, None] + self._parents(inner, outer)
+        return group_sums(f"up_{inner}_{outer}", codes.ravel(), groups * width)
+
+
+def _sizes(n: int) -> str:
+    return f"G_{n}, W_{n}, K_{n}"
+
+
+def _part(vector: str, n: int) -> str:
+    return f"to_matrix(segment({vector}, first_{n}, G_{n} * K_{n}), G_{n}, K_{n})"
+
+
+def _joined(function: str, parts: Iterable[str]) -> str:
+    return functools.reduce(lambda left, right: f"{function}({left}, {right})", parts)

@@ -1,0 +1,154 @@
+"""A proposal learnt from weighted draws, for long tails that the profiles do not cover.
+
+Separated data leave a wedge of the coefficients' prior, which under Cauchy priors has no mean.
+In asinh of each such coefficient its tails are exponential, and a mixture can fill it.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import special
+
+from pystanslab.arrays import Floats, qr_factor
+from pystanslab.numerics.importance import GOOD_EFFICIENCY, LogDensities, Weighted, weigh
+from pystanslab.numerics.mixture import Mixture, blend
+from pystanslab.numerics.newton import Peak
+from pystanslab.numerics.proposal import Blend, Proposal, draw
+
+_LEAST_ROUNDS, _MOST_ROUNDS = 3, 8
+_USABLE, _GAIN = 0.2, 1.1  # an efficiency, and its least rise in a round
+_MOST_COMPONENTS, _DRAWS_AN_AXIS = 10, 12  # effective draws, for each component
+_FEW_AXES, _EM_STEPS = 8, 15
+_LINEAR_SDS = 2.0  # asinh leaves this much of the peak nearly unbent
+_BROAD, _ARM = 1.8, 2.2  # a multiple of the SDs, and an SD in asinh units
+_LEAST_SHARE = 0.2  # of the profiles, which can follow a ridge too narrow to learn, and of the rest
+_BROAD_WEIGHT, _ARMS_WEIGHT = 0.2, 0.35  # if the fit has 1
+
+
+@dataclass(frozen=True)
+class Axes:
+    natural: Floats  # takes a point to the axes along which the priors' tails lie
+    tails: list[int]
+    skewed: list[int]
+
+    @property
+    def shaped(self) -> list[int]:
+        """The axes that get several components. Many others then cost little."""
+        size = len(self.natural)
+        others = range(size) if size <= _FEW_AXES else self.skewed
+        return list(dict.fromkeys([*self.tails, *others]))
+
+
+@dataclass(frozen=True)
+class SinhMixture:
+    """A point is centre + basis @ v, where v is a draw of `base`, with sinh taken on `bent`."""
+
+    base: Mixture
+    centre: Floats
+    basis: Floats
+    bent: list[int]
+
+    @property
+    def dimension(self) -> int:
+        return self.base.dimension
+
+    def at(self, uniforms: Floats) -> Floats:
+        inner = self.base.at(uniforms)
+        inner[:, self.bent] = np.sinh(inner[:, self.bent].clip(-100, 100))
+        return self.centre + inner @ self.basis.T
+
+    def unbent(self, points: Floats) -> Floats:
+        inner = np.linalg.solve(self.basis, (points - self.centre).T).T.astype(float)
+        inner[:, self.bent] = np.arcsinh(inner[:, self.bent])
+        return inner
+
+    def log_density(self, points: Floats) -> Floats:
+        inner = self.unbent(points)
+        log_slopes = np.logaddexp(inner[:, self.bent], -inner[:, self.bent]) - np.log(2)
+        log_jacobian = log_slopes.sum(axis=1) + np.linalg.slogdet(self.basis)[1]
+        return self.base.log_density(inner) - log_jacobian
+
+    def refit(self, points: Floats, weights: Floats) -> "SinhMixture":
+        return replace(self, base=self.base.refit(self.unbent(points), weights))
+
+
+def adapt(
+    target: LogDensities, profiles: Proposal, peak: Peak, frame: Axes, rng: np.random.Generator
+) -> tuple[Proposal, Weighted]:
+    """The profiles blended with a mixture, refitted until it stops gaining; and its draws."""
+    root, shaped = frame.natural @ peak.root, frame.shaped
+    units = _LINEAR_SDS * np.linalg.norm(root, axis=1)
+    normal = Mixture(np.zeros((1, len(root))), (root / units[:, None])[None], np.ones(1))
+    space = SinhMixture(normal, peak.point, np.linalg.inv(frame.natural) * units, frame.tails)
+    fitted = _normal(np.zeros(len(shaped)), 2 * normal.covariance[np.ix_(shaped, shaped)])
+    count, rounds = 600 + 100 * len(shaped) + 15 * len(root), list[Weighted]()
+    while True:
+        learnt = replace(space, base=_completed(_backed(fitted), shaped, normal))
+        proposal = Blend((profiles, learnt), np.full(2, 0.5))
+        if rounds:
+            shares = proposal.fair_shares(rounds[-1].points, rounds[-1].weights)
+            proposal = replace(proposal, shares=shares.clip(_LEAST_SHARE, 1 - _LEAST_SHARE))
+        rounds.append(weigh(target, proposal, draw(proposal, count, rng)))
+        if _is_done([each.efficiency for each in rounds]):
+            return proposal, rounds[-1]
+        inner = space.unbent(np.concatenate([each.points for each in rounds]))
+        votes = np.concatenate([_votes(each) for each in rounds])
+        fitted = _fit_mixture(inner[:, shaped], votes, rng)
+        normal = normal.refit(inner, votes / votes.sum())
+
+
+def _is_done(efficiencies: list[float]) -> bool:
+    if len(efficiencies) < _LEAST_ROUNDS:
+        return False
+    *_, before, latest = efficiencies
+    has_levelled = _USABLE < latest < _GAIN * before
+    return len(efficiencies) == _MOST_ROUNDS or latest > GOOD_EFFICIENCY or has_levelled
+
+
+def _votes(drawn: Weighted) -> Floats:
+    """Weights that sum to the effective draws, cut so that no few of them decide a fit."""
+    weights = np.minimum(drawn.weights, max(np.quantile(drawn.weights, 0.99), 1e-100))
+    return weights * weights.sum() / (weights @ weights)
+
+
+def _normal(mean: Floats, covariance: Floats) -> Mixture:
+    return Mixture(mean[None], np.linalg.cholesky(covariance)[None].astype(float), np.ones(1))
+
+
+def _fit_mixture(points: Floats, votes: Floats, rng: np.random.Generator) -> Mixture:
+    """By weighted EM, with each covariance drawn a little towards that of the whole."""
+    size, shares = points.shape[1], votes / votes.sum()
+    whole = np.atleast_2d(np.cov(points.T, aweights=shares, ddof=0)) + 1e-12 * np.eye(size)
+    count = int(np.clip(votes.sum() / (_DRAWS_AN_AXIS * size), 1, _MOST_COMPONENTS))
+    means = rng.choice(points, count, p=shares, replace=False)
+    mixture = Mixture(means, np.tile(np.linalg.cholesky(whole), (count, 1, 1)), np.ones(count))
+    for _ in range(_EM_STEPS):
+        logs = mixture.log_heights[:, None] - mixture.squared_distances(points) / 2
+        owned = (special.softmax(logs, axis=0) + 1e-9) * votes
+        totals = owned.sum(axis=1)
+        means = owned @ points / totals[:, None]
+        centred = points - means[:, None]
+        scatter = (centred * owned[:, :, None]).mT @ centred + size * whole
+        roots = np.linalg.cholesky(scatter / (totals + size)[:, None, None])
+        mixture = Mixture(means, roots, totals / totals.sum())
+    return mixture
+
+
+def _backed(fitted: Mixture) -> Mixture:
+    """A fit thins out where draws were few, so add a broad component and an arm on each axis."""
+    whole, centre = fitted.covariance, fitted.weights @ fitted.means
+    arms = [_normal(centre, whole + np.diag(_ARM**2 * axis)) for axis in np.eye(len(whole))]
+    broad = _normal(centre, _BROAD**2 * whole)
+    return blend(
+        [fitted, broad, *arms], [1, _BROAD_WEIGHT, *[_ARMS_WEIGHT / len(arms)] * len(arms)]
+    )
+
+
+def _completed(part: Mixture, axes: list[int], normal: Mixture) -> Mixture:
+    """A mixture on some axes, and on the rest the normal's distribution given those."""
+    (mean,), size = normal.means, len(axes)
+    order = [*axes, *(axis for axis in range(len(mean)) if axis not in axes)]
+    lower = qr_factor(normal.roots[0][order].T).T[np.argsort(order)]
+    slopes = lower[:, :size] @ np.linalg.inv(lower[axes, :size])
+    roots = [np.hstack([slopes @ root, lower[:, size:]]) for root in part.roots]
+    return Mixture(mean + (part.means - mean[axes]) @ slopes.T, np.array(roots), part.weights)

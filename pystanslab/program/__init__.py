@@ -1,1 +1,0 @@
-"""Stan source and data, put together from fragments."""

@@ -1,1 +1,0 @@
-"""What the user gets back: tables, text, ArviZ data and files."""

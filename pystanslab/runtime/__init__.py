@@ -1,0 +1,1 @@
+"""Progress, signals, threads and the limits of the machine."""
