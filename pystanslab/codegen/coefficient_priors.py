@@ -40,7 +40,8 @@ def given_priors(dpar: str, priors: dict[int, RealLine], *, switched: bool = Fal
             model = block(
                 f"for (k in 1 : {size}) ", term.replace("+= ", f"+= on_{dpar}[{prefix}_at[k]] * ")
             )
-        fragments += Fragments(data=data, model=(model,))
+        notation = f"b_{dpar}[{prefix}_at] ~ {kind.__name__}({', '.join(names.values())})"
+        fragments += Fragments(data=data, model=(model,), notation=(notation,))
     return fragments
 
 
@@ -63,7 +64,12 @@ def default_prior(coordinates: Coordinates, prior: JointNormal) -> Fragments:
                       + {prefix}_log_det;
             """,
         ),
+        notation=(default_notation(dpar),),
     )
+
+
+def default_notation(dpar: str) -> str:
+    return f"b_{dpar} ~ MultiNormal, the default, where no other prior is given"
 
 
 def jacobian(coordinates: Coordinates) -> Fragments:

@@ -58,7 +58,7 @@ class Correlation(ABC):
         size, count, matrix = self.size, len(self.entries[0]), f"matrix[{self.size}, {self.size}]"
         return Fragments(
             functions=(self.function,),
-            data=self._constants() + self._coding(),
+            data=self._constants() + self.coding_data(),
             parameters=(
                 Parameter(self.parameter, f"coordinates of {self.name}", count, str(count)),
             ),
@@ -68,7 +68,7 @@ class Correlation(ABC):
             ),
         )
 
-    def _coding(self) -> tuple[Datum, ...]:
+    def coding_data(self) -> tuple[Datum, ...]:
         """Without the intercept, the slopes turn about the formula's own origin."""
         if self.coding is None:
             return ()
@@ -108,13 +108,18 @@ class Correlation(ABC):
         volume += np.sum(~used) * math.log(2 / math.pi) / 2  # cancels their part of the Jacobian
         return (Datum("real", f"{self.name}_log_volume", volume, "normalises its prior", True),)
 
+    def prior_argument(self) -> Fragments:
+        assert self.prior is not None
+        eta = Datum("real<lower=0>", f"{self.name}_eta", self.prior.eta, "of its LKJ prior")
+        return Fragments(data=(eta,), notation=(f"{self.name} ~ LKJ({eta.name})",))
+
     def density(self) -> Fragments:
         if self.prior is None:
             return Fragments()
         name = self.name
-        return Fragments(
-            data=(Datum("real<lower=0>", f"{name}_eta", self.prior.eta, "of its LKJ prior"),),
+        return self.prior_argument() + Fragments(
             model=(
+                "// 1e-300 keeps the log determinant finite at a singular matrix.",
                 f"target += ({name}_eta - 1) * sum(log(square(diagonal({self.root})) + 1e-300))\n"
                 f"          - {name}_log_volume;  // LKJ",
             ),

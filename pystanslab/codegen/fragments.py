@@ -15,6 +15,8 @@ import numpy as np
 
 from pystanslab.arrays import Floats
 
+_COMMENT_WIDTH = 96
+
 
 @dataclass(frozen=True)
 class Datum:
@@ -27,7 +29,7 @@ class Datum:
 
 @dataclass(frozen=True)
 class Parameter:
-    """Always unconstrained, so that Stan and Python agree on what a point is."""
+    """Unconstrained, so that Stan and Python agree on what a point is."""
 
     name: str
     comment: str
@@ -37,6 +39,17 @@ class Parameter:
     @property
     def type(self) -> str:
         return "real" if self.size is None else f"vector[{self.size_name}]"
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlainParameter(Parameter):
+    """Of any Stan type, for a program that is exported and never run from Python."""
+
+    declared: str
+
+    @property
+    def type(self) -> str:
+        return self.declared
 
 
 @dataclass(frozen=True)
@@ -49,6 +62,12 @@ class Fragments:
     transformed: tuple[str, ...] = ()
     model: tuple[str, ...] = ()
     generated: tuple[str, ...] = ()
+    notation: tuple[str, ...] = ()  # lines of the model, for the opening comment
+    method: tuple[str, ...] = ()  # paragraphs that follow them
+
+    @property
+    def values(self) -> dict[str, Any]:
+        return {each.name: each.value for each in self.data}
 
     def __add__(self, other: "Fragments") -> "Fragments":
         return Fragments(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
@@ -82,12 +101,16 @@ class Program:
 
 
 @functools.cache
-def _function_file(name: str) -> str:
+def stan_file(name: str) -> str:
     return (resources.files("pystanslab") / "stan" / f"{name}.stan").read_text(encoding="utf-8")
 
 
 def render(fragments: Fragments, title: str) -> Program:
-    functions = map(_function_file, dict.fromkeys(fragments.functions))
+    return Program(source(fragments, title), fragments.values, fragments.parameters)
+
+
+def source(fragments: Fragments, title: str) -> str:
+    functions = map(stan_file, dict.fromkeys(fragments.functions))
     blocks = {
         "functions": "\n".join(functions),
         "data": _declarations(fragments.data),
@@ -96,12 +119,21 @@ def render(fragments: Fragments, title: str) -> Program:
         "model": _statements(fragments.model),
         "generated quantities": _statements(fragments.generated),
     }
-    code = f"// Written by pystanslab. {title}\n" + "".join(
+    return _opening_comment(fragments, title) + "".join(
         f"{name} {{\n{textwrap.indent(body.strip(), '  ')}\n}}\n"
         for name, body in blocks.items()
         if body
     )
-    return Program(code, {d.name: d.value for d in fragments.data}, fragments.parameters)
+
+
+def _opening_comment(fragments: Fragments, title: str) -> str:
+    paragraphs = [
+        f"Written by pystanslab. {title}",
+        "\n".join(f"  {line}" for line in fragments.notation),
+        *(textwrap.fill(" ".join(each.split()), _COMMENT_WIDTH) for each in fragments.method),
+    ]
+    lines = "\n\n".join(filter(None, paragraphs)).splitlines()
+    return "".join(f"// {line}".rstrip() + "\n" for line in lines)
 
 
 def block(opening: str, *statements: str) -> str:

@@ -19,6 +19,13 @@ from pystanslab.spec.hypotheses import Submodel
 from pystanslab.spec.resolve import Spec
 
 _PLACEHOLDER = ()
+_COORDINATES = """
+    Every parameter is declared unconstrained. A z is a vector of coefficients b, centred and
+    scaled, and a w stands for an SD, a dispersion or a correlation matrix.
+"""
+_SWITCHES = """
+    A tested part is multiplied by its indicator, whose name starts with on_ and which is 0 or 1.
+"""
 
 
 @dataclass(frozen=True)
@@ -69,6 +76,10 @@ class Parameters:
         )
         data = tuple(each for each in fragments.data if not each.is_setting)
         return replace(fragments, data=data, parameters=fragments.parameters + settings)
+
+    def explanation(self) -> Fragments:
+        """How the program's parameters stand for the model's, for the opening comment."""
+        return Fragments(method=(_COORDINATES, *[_SWITCHES] * self.is_switchable))
 
     def settings(self) -> Floats:
         return np.hstack([each.value for each in self._declarations().data if each.is_setting])
@@ -149,7 +160,7 @@ class Parameters:
             fragments += Fragments(model=("target += std_normal_lpdf(placeholder);",))
         for dpar, coordinates in self.coordinates.items():
             fragments += coefficient_priors.given_priors(
-                dpar, _proper_priors(self.spec, dpar), switched=coordinates.on is not None
+                dpar, proper_priors(self.spec, dpar), switched=coordinates.on is not None
             )
             if default := self.spec.coefficients[dpar].default:
                 fragments += coefficient_priors.default_prior(coordinates, default)
@@ -210,7 +221,7 @@ def parameters_of(
     return Parameters(spec, coordinates, scales, correlations)
 
 
-def _proper_priors(spec: Spec, dpar: str) -> dict[int, RealLine]:
+def proper_priors(spec: Spec, dpar: str) -> dict[int, RealLine]:
     return {
         column: Normal(0, dist.lam**-0.5) if isinstance(dist, Ridge) else dist
         for column, dist in spec.coefficients[dpar].dists.items()

@@ -35,6 +35,30 @@ class Scale:
     def parameter(self) -> str:
         return f"w_{self.name}"
 
+    @property
+    def quantity(self) -> str:
+        """What x is, in terms of the parameter."""
+        root = f"{self.name} / sigma" if self.prior.relative else self.name
+        root += f" - {self.prior.shift:g}" * bool(self.prior.shift)
+        if self.prior.power == 1:
+            return root
+        return f"{root}^2" if root == self.name else f"({root})^2"
+
+    def from_root(self, root: str) -> str:
+        """The parameter in Stan, from x or, where x is a square, from its root."""
+        shifted = f"{self.prior.shift:g} + {root}" if self.prior.shift else root
+        return "sigma * " * self.prior.relative + shifted
+
+    @property
+    def notation(self) -> tuple[str, ...]:
+        dist = self.prior.dist
+        if isinstance(dist, Discrete):
+            return (f"{self.quantity} is fixed at one point of its Discrete prior",)
+        if isinstance(dist, Flat):
+            return ()
+        arguments = ", ".join(self.argument_names(dist).values())
+        return (f"{self.quantity} ~ {type(dist).__name__}({arguments})",)
+
     def position(self, log_x: float) -> float:
         """The w for this x, or for a nearby one that the prior allows."""
         dist = self.prior.dist
@@ -74,11 +98,7 @@ class Scale:
         name, w, dist = self.name, self.parameter, self.prior.dist
         x, log_x = f"x_{name}", f"log_x_{name}"
         root = x if self.prior.power == 1 else f"exp({log_x} / 2)"
-        root = f"{self.prior.shift:g} + {root}" if self.prior.shift else root
-        value = f"real {name} = {self._gated('sigma * ' * self.prior.relative + root)};"
-        meaning = f"{name} / sigma" if self.prior.relative else name
-        meaning += f" - {self.prior.shift:g}" * bool(self.prior.shift)
-        meaning = meaning if self.prior.power == 1 else f"({meaning})^2"
+        value, meaning = f"real {name} = {self._gated(self.from_root(root))};", self.quantity
         if self.pinned is not None:
             point = Datum(
                 "real<lower=0>", x, self.pinned, f"{meaning}: a point of a finite prior", True
@@ -88,7 +108,7 @@ class Scale:
         if isinstance(dist, Uniform):
             lower, upper = f"{name}_prior_lower", f"{name}_prior_upper"
             return Fragments(
-                data=self._arguments(dist),
+                data=self.arguments(dist),
                 parameters=(Parameter(w, f"logit of the place of {x} in its range"),),
                 transformed=(
                     f"real {x} = {lower} + ({upper} - {lower}) * inv_logit({w});{note}",
@@ -100,7 +120,7 @@ class Scale:
         log_root = f"log({name}_unit) + {w}"
         unit = Datum("real<lower=0>", f"{name}_unit", self.unit, f"keeps {w} near 0")
         return Fragments(
-            data=(unit, *self._arguments(dist)),
+            data=(unit, *self.arguments(dist)),
             parameters=(Parameter(w, f"{name} on a log scale"),),
             transformed=(
                 f"real {log_x} = {log_root if self.prior.power == 1 else f'2 * ({log_root})'};",
@@ -112,11 +132,11 @@ class Scale:
     def density(self) -> Fragments:
         name, dist = self.name, self.prior.dist
         if isinstance(dist, Discrete | Flat):
-            return Fragments()
-        arguments = {argument: f"{name}_prior_{argument}" for argument in dist.arguments}
+            return Fragments(notation=self.notation)
+        arguments = self.argument_names(dist)
         density = dist.stan.format(x=f"x_{name}", log_x=f"log_x_{name}", **arguments)
         statement = f"target += {self._gated(density)};  // {type(dist).__name__}"
-        return Fragments(model=(statement.replace("\n", "\n" + " " * 10),))
+        return Fragments(model=(statement.replace("\n", "\n" + " " * 10),), notation=self.notation)
 
     def jacobian(self) -> Fragments:
         name, w = self.name, self.parameter
@@ -129,9 +149,12 @@ class Scale:
             term = f"log_x_{name}" + " + log(2)" * (self.prior.power == 2)
         return Fragments(model=(f"target += {self._gated(term)};  // Jacobian",))
 
-    def _arguments(self, dist: Positive) -> tuple[Datum, ...]:
+    def argument_names(self, dist: Positive) -> dict[str, str]:
+        return {argument: f"{self.name}_prior_{argument}" for argument in dist.arguments}
+
+    def arguments(self, dist: Positive) -> tuple[Datum, ...]:
         comment = f"of its {type(dist).__name__} prior"
         return tuple(
-            Datum("real", f"{self.name}_prior_{argument}", value, comment)
-            for argument, value in dist.arguments.items()
+            Datum("real", name, dist.arguments[argument], comment)
+            for argument, name in self.argument_names(dist).items()
         )

@@ -17,6 +17,13 @@ from pystanslab.design.components import correlated_blocks
 from pystanslab.design.plan import Plan
 from pystanslab.integrators.sparse import SparseMatrix, group_sums
 
+ELIMINATION = """
+    Stacked, the effects r are u = Lambda v, with v standard normal. Given the data, the precision
+    of v is A = I + Lambda' Z'WZ Lambda, where W holds the rows' weights. Its Cholesky factor is found
+    by block elimination: nested factors one at a time, for all their groups at once, and then any
+    others as one dense Schur complement. Below, factors are numbered in that order.
+"""
+
 
 class Elimination:
     """Factors are numbered from 1 in the plan's order."""

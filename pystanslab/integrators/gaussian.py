@@ -11,6 +11,16 @@ from pystanslab.integrators.integrator import Integrator
 from pystanslab.integrators.rows import group_layout, row_count
 from pystanslab.integrators.sparse import group_sums
 
+_BY_STRATA = """
+    The group effects are integrated out exactly. The rows split into independent strata: contrasts
+    within groups, of variance sigma^2, and the scaled means of the groups of each size n, of
+    variance sigma^2 + n tau^2. The data hold only QR factors of the strata, which keep their sums
+    of squares.
+"""
+_BY_ROWS = """
+    The group effects are integrated out exactly. A group's rows are jointly normal with covariance
+    diag(sigma^2) + tau^2 1 1', whose inverse and determinant are in closed form (Sherman-Morrison).
+"""
 _EFFECTS = """
     // Given the parameters, each group's effect is normal.
     vector[G] effect_sd = tau * inv_sqrt(1 + square(tau) * precision);
@@ -87,7 +97,7 @@ class GaussianStrata(Integrator):
             target += -0.5 * (dot_product(degrees, log(2 * pi() * stratum_variance))
                               + sum(square({residual}) ./ stratum_variance[stratum]));
         """
-        return fragments + Fragments(data=strata, model=(model,))
+        return fragments + Fragments(data=strata, model=(model,), method=(_BY_STRATA,))
 
     def effects(self, refinement: int) -> Fragments:
         data, residual = residual_of("group", "G", self._means, "mean residuals at centre_mu")
@@ -145,7 +155,7 @@ class GaussianRows(Integrator):
                               + dot_product(weight, square(residual - mean_residual[group]))
                               + dot_product(precision ./ inflation, square(mean_residual)));
         """
-        return self._data + Fragments(model=(heading, *self._setup, density))
+        return self._data + Fragments(model=(heading, *self._setup, density), method=(_BY_ROWS,))
 
     def effects(self, refinement: int) -> Fragments:
         return self._data + Fragments(generated=(*self._setup, _EFFECTS))

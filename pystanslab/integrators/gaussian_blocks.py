@@ -11,7 +11,7 @@ from pystanslab.codegen.coordinates import Coordinates
 from pystanslab.codegen.fragments import Datum, Fragments, block
 from pystanslab.design.build import Design
 from pystanslab.design.components import effects_matrix
-from pystanslab.integrators.elimination import Elimination
+from pystanslab.integrators.elimination import ELIMINATION, Elimination
 from pystanslab.integrators.gaussian import residual_columns, residual_of
 from pystanslab.integrators.integrator import NANOSECONDS_PER_TERM, Integrator
 from pystanslab.integrators.products import blocks
@@ -19,6 +19,11 @@ from pystanslab.integrators.rows import row_count
 from pystanslab.integrators.sparse import SparseMatrix
 
 _MOST_CANCELLED = 1e8  # a sum of squares over sigma², of which 16 figures are kept
+_METHOD = """
+    The group effects are integrated out exactly. The rows are jointly normal, and their density
+    needs only the log determinant of A and the penalised residual sum of squares. Where
+    sigma is constant, the effects and residuals below are in units of sigma.
+"""
 
 
 class GaussianBlocks(Integrator):
@@ -40,9 +45,8 @@ class GaussianBlocks(Integrator):
         density = "target += -0.5 * (N * log(2 * pi()) + squares) - log_scale - half_log_det;"
         explained = self._elimination.explained()
         squares = self._squares_by_row() if self._by_row else self._squares_by_difference(explained)
-        return (
-            Fragments(model=(heading,)) + self._factorised() + squares + Fragments(model=(density,))
-        )
+        opening = Fragments(model=(heading,), method=(_METHOD, ELIMINATION))
+        return opening + self._factorised() + squares + Fragments(model=(density,))
 
     def _squares_by_difference(self, explained: str) -> Fragments:
         factor = qr_factor(self._columns * self._scales[:, None])

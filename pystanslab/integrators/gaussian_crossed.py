@@ -19,6 +19,13 @@ from pystanslab.integrators.integrator import NANOSECONDS_PER_TERM
 from pystanslab.integrators.rows import row_count
 from pystanslab.integrators.sparse import SparseMatrix
 
+_METHOD = """
+    The group effects are integrated out exactly, since the rows are jointly normal. The largest
+    factor is eliminated first. A group's shrinkage depends only on its size, so the groups of each
+    size are summed beforehand. The other factors are left with one dense Schur complement, whose
+    Cholesky factor is L.
+"""
+
 
 class GaussianCrossed(GaussianBlocks):
     @property
@@ -70,9 +77,8 @@ class GaussianCrossed(GaussianBlocks):
                       - log_scale - sum(log(diagonal(L)));
         """
         heading = "// Likelihood, with the group effects integrated out exactly"
-        return (
-            Fragments(model=(heading,)) + self._block() + own + whole + Fragments(model=(density,))
-        )
+        opening = Fragments(model=(heading,), method=(_METHOD,))
+        return opening + self._block() + own + whole + Fragments(model=(density,))
 
     def _block(self) -> Fragments:
         """Defines `L`, the root of the other factors' block, and `reduced`, their score in it."""

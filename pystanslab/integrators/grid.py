@@ -19,6 +19,10 @@ REFINEMENTS = tuple(
     (round(24 * 1.66**refinement), 6 * 1.13**refinement) for refinement in range(11)
 )
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
+_METHOD = """
+    Each group's effect is integrated out by the trapezoidal rule, on an even grid over its whole
+    prior. The integrand can have several modes, and the grid assumes nothing about their places.
+"""
 
 
 class EvenGrid(Integrator):
@@ -35,7 +39,7 @@ class EvenGrid(Integrator):
             target += {self._given.constant} + G * log(spacing / sqrt(2 * pi()));
         """
         heading = "// Likelihood, with each group's effect integrated out on an even grid"
-        return data + Fragments(model=(heading, *terms, total))
+        return data + Fragments(model=(heading, *terms, total), method=(_METHOD,))
 
     def effects(self, refinement: int) -> Fragments:
         """With no one mode to give, `effect_mode` and `effect_sd` are the mean and SD."""

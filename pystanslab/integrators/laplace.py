@@ -10,7 +10,7 @@ from pystanslab.codegen.fragments import Datum, Fragments, block
 from pystanslab.design.build import Design
 from pystanslab.design.components import effects_matrix
 from pystanslab.design.working import open_sides, working_response
-from pystanslab.integrators.elimination import Elimination
+from pystanslab.integrators.elimination import ELIMINATION, Elimination
 from pystanslab.integrators.integrator import NANOSECONDS_PER_TERM, Integrator
 from pystanslab.integrators.observations import Observations
 from pystanslab.integrators.products import blocks
@@ -18,6 +18,10 @@ from pystanslab.integrators.sparse import SparseMatrix
 
 # Neighbours differ in parity, so that steps which swing back and forth cannot seem to agree.
 NEWTON_STEPS = (3, 4, 7, 10, 15, 22, 33, 50)
+_METHOD = """
+    The group effects are integrated out approximately, by Laplace's method. A fixed number of
+    Newton steps (penalised iteratively reweighted least squares) finds their conditional mode.
+"""
 
 
 @dataclass(frozen=True)
@@ -132,9 +136,8 @@ class Laplace(Integrator):
                       - 0.5 * ({self.newton.elimination.squared_length()});
         """
         heading = "// Likelihood, by Laplace's approximation at the mode of the group effects"
-        return Fragments(model=(heading,)) + self.newton.run(
-            NEWTON_STEPS[refinement], [density], None
-        )
+        opening = Fragments(model=(heading,), method=(_METHOD, ELIMINATION))
+        return opening + self.newton.run(NEWTON_STEPS[refinement], [density], None)
 
     def effects(self, refinement: int) -> Fragments:
         return self.newton.normal_effects(NEWTON_STEPS[refinement])

@@ -25,6 +25,11 @@ MAX_TERMS = 30_000_000
 _MOST_HERMITE_NODES = 15
 _FIRST_BISECTED = 4  # refinement; the SDs that defeat Newton's start need that many nodes anyway
 _SINH_SCALE = 3.0
+_METHOD = """
+    Each group's effect is integrated out by adaptive quadrature. Newton's method finds its
+    conditional mode and curvature, which centre and scale the nodes. The data hold the rule:
+    Gauss-Hermite for few nodes, and for many, the trapezoidal rule after a sinh transformation.
+"""
 
 
 def _grid_step(nodes: int) -> float:
@@ -75,7 +80,7 @@ class Quadrature(Integrator):
         """
         heading = "// Likelihood, with each group's effect integrated out by adaptive quadrature"
         model = (heading, *given.setup, self._modes(), integral)
-        return self._shared(refinement) + Fragments(data=data, model=model)
+        return self._shared(refinement) + Fragments(data=data, model=model, method=(_METHOD,))
 
     def effects(self, refinement: int) -> Fragments:
         given, nodes = self._conditional, max(REFINEMENTS[refinement][0], 21)

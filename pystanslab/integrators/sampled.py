@@ -16,12 +16,22 @@ import numpy as np
 from pystanslab.arrays import Floats
 from pystanslab.codegen.fragments import Datum, Fragments, block
 from pystanslab.design.components import Components, column_matrix
+from pystanslab.integrators.elimination import ELIMINATION
 from pystanslab.integrators.integrator import BYTES_PER_TERM, NANOSECONDS_PER_TERM, Integrator
 from pystanslab.integrators.laplace import Newton
 from pystanslab.integrators.rows import group_layout
 from pystanslab.integrators.sparse import group_sums
 
 _HEADING = "// Likelihood, exact once the noise in the group effects is integrated out"
+_METHOD = """
+    The group effects are sampled. Newton steps give a normal approximation to their conditional
+    distribution, and the parameter `noise` is the effects standardised by it. Integrating the
+    target over `noise` gives the exact likelihood, however good that approximation is.
+"""
+_ANTITHETIC = """
+    The groups of factor 1 are independent given the other effects, so each averages the
+    importance weights of P antithetic pairs of draws of its own effects.
+"""
 
 
 @dataclass(frozen=True)
@@ -49,7 +59,8 @@ class Sampled(Integrator):
                       - 0.5 * ({self.newton.elimination.squared_length(with_lead=False)})
                       + 0.5 * dot_self(tail(noise, Q - G * K_1)) + std_normal_lpdf(noise);
         """
-        return Fragments(model=(_HEADING,)) + self._run(density)
+        opening = Fragments(model=(_HEADING,), method=(_METHOD, ELIMINATION, _ANTITHETIC))
+        return opening + self._run(density)
 
     def effects(self, refinement: int) -> Fragments:
         run = self._run("""
@@ -137,7 +148,8 @@ class SampledDense(Sampled):
                       - 0.5 * ({elimination.squared_length()} + Q * log(2 * pi()));
         """
         run = self.newton.run(self.steps, [density], "noise")
-        return Fragments(model=(_HEADING,)) + run + elimination.noise(elimination.plan.effects, "Q")
+        opening = Fragments(model=(_HEADING,), method=(_METHOD, ELIMINATION))
+        return opening + run + elimination.noise(elimination.plan.effects, "Q")
 
     def effects(self, refinement: int) -> Fragments:
         return self.newton.normal_effects(self.steps)

@@ -10,7 +10,10 @@ from typing import Any
 import numpy as np
 
 from pystanslab.codegen.correlations import CENTRED
+from pystanslab.codegen.notation import random_terms
 from pystanslab.codegen.parameters import Parameters
+from pystanslab.codegen.plain.program import plain_program
+from pystanslab.design.components import by_grouping
 from pystanslab.errors import OptionError
 from pystanslab.estimators.explore import portable
 from pystanslab.io.atomic import replacing
@@ -56,12 +59,17 @@ def _files(spec: Spec, progress: Progress) -> Iterator[tuple[str, str]]:
         for point, each in enumerate(own, start=1):
             submodel, (target, refinement) = each.submodel, portable(each, progress)
             program = target.program(refinement)
-            data = f"h{number}/data{f'_{point}' * (len(hypothesis.submodels) > 1)}.json"
+            suffix = f"_{point}" * (len(hypothesis.submodels) > 1)
+            data, plain_data = (f"h{number}/{stem}{suffix}.json" for stem in ("data", "plain"))
             yield f"h{number}/model.stan", program.code
             yield data, _json(program.data)
+            plain_code, plain_values = plain_program(each.parameters)
+            yield f"h{number}/plain.stan", plain_code
+            yield plain_data, _json(plain_values)
             runs.append(
                 {
                     "data": data,
+                    "plain_data": plain_data,
                     "weight": submodel.weight,
                     "fixed_at": submodel.pinned,
                     "integration": target.integrator.describe(refinement),
@@ -72,7 +80,9 @@ def _files(spec: Spec, progress: Progress) -> Iterator[tuple[str, str]]:
                 "present": hypothesis.present,
                 "prior_prob": hypothesis.prior_prob,
                 "program": f"h{number}/model.stan",
+                "plain_program": f"h{number}/plain.stan",
                 "stan_names": _stan_names(own[0].parameters),
+                "effects": _effects(own[0].parameters),
                 "runs": runs,
             }
         )
@@ -86,6 +96,16 @@ def _stan_names(parameters: Parameters) -> dict[str, Any]:
     return {name.removesuffix(CENTRED): meaning for name, meaning in names.items()}
 
 
+def _effects(parameters: Parameters) -> dict[str, Any]:
+    return {
+        f"r_{term.number}": {
+            "group": term.components[0].grouping.name,
+            "components": [each.name for each in term.components],
+        }
+        for term in random_terms(parameters)
+    }
+
+
 def _description(spec: Spec) -> dict[str, Any]:
     design = spec.design
     shown = ("dpar", "coef", "prior", "scale", "reason", "joint", "coding")
@@ -96,6 +116,7 @@ def _description(spec: Spec) -> dict[str, Any]:
         "link": design.link.name,
         "rows": len(design.frame.rows),
         "rows_dropped": design.frame.dropped,
+        "groups": {each.name: each.labels for each in by_grouping(design.components)},
         "priors": [{key: asdict(row)[key] for key in shown} for row in prior_rows(spec)],
     }
 

@@ -9,6 +9,7 @@ import numpy as np
 from pystanslab.arrays import Bools, Floats
 from pystanslab.codegen.coordinates import Coordinates, choose_coordinates
 from pystanslab.codegen.fragments import Datum, Fragments, Program, render
+from pystanslab.codegen.notation import model_notation
 from pystanslab.codegen.parameters import Parameters, parameters_of
 from pystanslab.design.fixed import INTERCEPT
 from pystanslab.integrators.choose import choose_integrator
@@ -32,7 +33,10 @@ class Target:
 
     def fragments(self, refinement: int) -> Fragments:
         prior = self.parameters.penalty() if self.for_mode else self.parameters.prior()
-        fragments = self.parameters.declarations() + prior + self.integrator.fragments(refinement)
+        fragments = model_notation(self.parameters) + self.parameters.declarations() + prior
+        if not self.submodel.components:
+            fragments += Fragments(method=("There are no group effects to integrate out.",))
+        fragments += self.integrator.fragments(refinement) + self.parameters.explanation()
         if not (self.for_mode or self._may_favour_tiny_sigma):
             fragments += self.integrator.guard()
         if self.spec.design.family.name != "lognormal":
@@ -84,7 +88,8 @@ class Target:
     def effects_program(self, refinement: int) -> Program:
         # Kept apart, since an error in generated quantities would spoil the sampler's draws.
         fragments = self.parameters.declarations() + self.integrator.effects(refinement)
-        return render(fragments, "Group effects, given the other parameters.")
+        title = "Group effects, given the other parameters."
+        return render(model_notation(self.parameters) + fragments, title)
 
     @functools.cached_property
     def transform(self) -> Program:

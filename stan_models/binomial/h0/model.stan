@@ -1,4 +1,14 @@
 // Written by pystanslab. The target integrates to the marginal likelihood.
+//
+//   y ~ Binomial(trials, mu), independently in each row
+//   logit(mu) = eta
+//   eta = offset_mu + X_mu b_mu
+//   b_mu[normal_mu_at] ~ Normal(normal_mu_mean, normal_mu_sd)
+//
+// There are no group effects to integrate out.
+//
+// Every parameter is declared unconstrained. A z is a vector of coefficients b, centred and
+// scaled, and a w stands for an SD, a dispersion or a correlation matrix.
 functions {
   // Log probability of a success (sign 1) or a failure (sign -1) under the logit link.
   vector row_log_lik(vector eta, vector sign) {

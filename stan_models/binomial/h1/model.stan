@@ -1,4 +1,18 @@
 // Written by pystanslab. The target integrates to the marginal likelihood.
+//
+//   y ~ Binomial(trials, mu), independently in each row
+//   logit(mu) = eta
+//   eta = offset_mu + X_mu b_mu + Z_1 r_1
+//   r_1 ~ Normal(0, tau), independently by group
+//   b_mu[normal_mu_at] ~ Normal(normal_mu_mean, normal_mu_sd)
+//   tau ~ HalfNormal(tau_prior_scale)
+//
+// Each group's effect is integrated out by adaptive quadrature. Newton's method finds its
+// conditional mode and curvature, which centre and scale the nodes. The data hold the rule: Gauss-
+// Hermite for few nodes, and for many, the trapezoidal rule after a sinh transformation.
+//
+// Every parameter is declared unconstrained. A z is a vector of coefficients b, centred and
+// scaled, and a w stands for an SD, a dispersion or a correlation matrix.
 functions {
   // Log probability of a success (sign 1) or a failure (sign -1) under the logit link.
   vector row_log_lik(vector eta, vector sign) {

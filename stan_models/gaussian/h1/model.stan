@@ -1,4 +1,21 @@
 // Written by pystanslab. The target integrates to the marginal likelihood.
+//
+//   y ~ Normal(mu, sigma), independently in each row
+//   mu = eta
+//   eta = offset_mu + X_mu b_mu + Z_1 r_1
+//   log(sigma) = b_sigma
+//   r_1 ~ Normal(0, tau), independently by group
+//   b_mu ~ MultiNormal, the default, where no other prior is given
+//   b_sigma ~ MultiNormal, the default, where no other prior is given
+//   tau ~ HalfStudentT(tau_prior_df, tau_prior_scale)
+//
+// The group effects are integrated out exactly. The rows split into independent strata: contrasts
+// within groups, of variance sigma^2, and the scaled means of the groups of each size n, of
+// variance sigma^2 + n tau^2. The data hold only QR factors of the strata, which keep their sums
+// of squares.
+//
+// Every parameter is declared unconstrained. A z is a vector of coefficients b, centred and
+// scaled, and a w stands for an SD, a dispersion or a correlation matrix.
 data {
   int<lower=1> K_mu;  // coefficients of mu
   vector[K_mu] centre_mu;  // a rough estimate

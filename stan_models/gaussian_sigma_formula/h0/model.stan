@@ -1,4 +1,16 @@
 // Written by pystanslab. The target integrates to the marginal likelihood.
+//
+//   y ~ Normal(mu, sigma), independently in each row
+//   mu = eta
+//   eta = offset_mu + X_mu b_mu
+//   log(sigma) = offset_sigma + X_sigma b_sigma
+//   b_mu ~ MultiNormal, the default, where no other prior is given
+//   b_sigma ~ MultiNormal, the default, where no other prior is given
+//
+// There are no group effects to integrate out.
+//
+// Every parameter is declared unconstrained. A z is a vector of coefficients b, centred and
+// scaled, and a w stands for an SD, a dispersion or a correlation matrix.
 data {
   int<lower=1> K_mu;  // coefficients of mu
   vector[K_mu] centre_mu;  // a rough estimate

@@ -1,4 +1,19 @@
 // Written by pystanslab. The target integrates to the marginal likelihood.
+//
+//   y ~ Normal(mu, sigma), independently in each row
+//   mu = eta
+//   eta = offset_mu + X_mu b_mu + Z_1 r_1
+//   log(sigma) = offset_sigma + X_sigma b_sigma
+//   r_1 ~ Normal(0, tau), independently by group
+//   b_mu ~ MultiNormal, the default, where no other prior is given
+//   b_sigma ~ MultiNormal, the default, where no other prior is given
+//   tau ~ HalfStudentT(tau_prior_df, tau_prior_scale)
+//
+// The group effects are integrated out exactly. A group's rows are jointly normal with covariance
+// diag(sigma^2) + tau^2 1 1', whose inverse and determinant are in closed form (Sherman-Morrison).
+//
+// Every parameter is declared unconstrained. A z is a vector of coefficients b, centred and
+// scaled, and a w stands for an SD, a dispersion or a correlation matrix.
 functions {
   // A sparse matrix times x. Its entries are `value`, in the columns `column`, padded with zeros so
   // that rows of like length form a rectangle: runs[b] is one's number of rows and their length.

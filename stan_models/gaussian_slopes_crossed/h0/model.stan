@@ -1,4 +1,23 @@
 // Written by pystanslab. The target integrates to the marginal likelihood.
+//
+//   y ~ Normal(mu, sigma), independently in each row
+//   mu = eta
+//   eta = offset_mu + X_mu b_mu + Z_1 r_1 + Z_2 r_2
+//   log(sigma) = b_sigma
+//   r_1 ~ Normal(0, tau_1), independently by group
+//   r_2 ~ Normal(0, tau_2), independently by group
+//   b_mu ~ MultiNormal, the default, where no other prior is given
+//   b_sigma ~ MultiNormal, the default, where no other prior is given
+//   tau_1 ~ HalfStudentT(tau_1_prior_df, tau_1_prior_scale)
+//   tau_2 ~ HalfStudentT(tau_2_prior_df, tau_2_prior_scale)
+//
+// The group effects are integrated out exactly, since the rows are jointly normal. The largest
+// factor is eliminated first. A group's shrinkage depends only on its size, so the groups of each
+// size are summed beforehand. The other factors are left with one dense Schur complement, whose
+// Cholesky factor is L.
+//
+// Every parameter is declared unconstrained. A z is a vector of coefficients b, centred and
+// scaled, and a w stands for an SD, a dispersion or a correlation matrix.
 functions {
   // A sparse matrix times x. Its entries are `value`, in the columns `column`, padded with zeros so
   // that rows of like length form a rectangle: runs[b] is one's number of rows and their length.

@@ -1,4 +1,30 @@
 // Written by pystanslab. The target integrates to the marginal likelihood.
+//
+//   y ~ Normal(mu, sigma), independently in each row
+//   mu = eta
+//   eta = offset_mu + X_mu b_mu + Z_1 r_1 + Z_2 r_2
+//   log(sigma) = b_sigma
+//   r_1 ~ MultiNormal(0, S cor_1 S'), independently by group,
+//     where S = diag(tau_1, tau_2)
+//   r_2 ~ Normal(0, tau_3), independently by group
+//   b_mu ~ MultiNormal, the default, where no other prior is given
+//   b_sigma ~ MultiNormal, the default, where no other prior is given
+//   tau_1 ~ HalfNormal(tau_1_prior_scale)
+//   tau_2 ~ HalfStudentT(tau_2_prior_df, tau_2_prior_scale)
+//   tau_3 ~ HalfStudentT(tau_3_prior_df, tau_3_prior_scale)
+//   cor_1 ~ LKJ(cor_1_eta)
+//
+// The group effects are integrated out exactly. The rows are jointly normal, and their density
+// needs only the log determinant of A and the penalised residual sum of squares. Where sigma is
+// constant, the effects and residuals below are in units of sigma.
+//
+// Stacked, the effects r are u = Lambda v, with v standard normal. Given the data, the precision
+// of v is A = I + Lambda' Z'WZ Lambda, where W holds the rows' weights. Its Cholesky factor is
+// found by block elimination: nested factors one at a time, for all their groups at once, and then
+// any others as one dense Schur complement. Below, factors are numbered in that order.
+//
+// Every parameter is declared unconstrained. A z is a vector of coefficients b, centred and
+// scaled, and a w stands for an SD, a dispersion or a correlation matrix.
 functions {
   // One less the square of the partial correlation 2 * Phi(w) - 1, without cancellation.
   vector unexplained(vector w) {
@@ -146,6 +172,7 @@ model {
   target += log_x_tau_2;  // Jacobian
   target += student_t_lpdf(x_tau_3 | tau_3_prior_df, 0, tau_3_prior_scale) + log(2);  // HalfStudentT
   target += log_x_tau_3;  // Jacobian
+  // 1e-300 keeps the log determinant finite at a singular matrix.
   target += (cor_1_eta - 1) * sum(log(square(diagonal(L_cor_1)) + 1e-300))
             - cor_1_log_volume;  // LKJ
   target += std_normal_lpdf(w_cor_1) + rows(w_cor_1) * log(2)

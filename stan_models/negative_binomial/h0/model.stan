@@ -1,4 +1,16 @@
 // Written by pystanslab. The target integrates to the marginal likelihood.
+//
+//   y ~ NegativeBinomial(mean mu, variance mu + mu^2 / shape), independently in each row
+//   log(mu) = eta
+//   eta = offset_mu + X_mu b_mu
+//   log(shape) = b_shape
+//   b_mu ~ MultiNormal, the default, where no other prior is given
+//   b_shape ~ MultiNormal, the default, where no other prior is given
+//
+// There are no group effects to integrate out.
+//
+// Every parameter is declared unconstrained. A z is a vector of coefficients b, centred and
+// scaled, and a w stands for an SD, a dispersion or a correlation matrix.
 functions {
   // The part of the log probability of the count y that depends on the log mean eta.
   vector row_log_lik(vector eta, vector y, vector shape) {

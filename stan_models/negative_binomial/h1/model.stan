@@ -1,4 +1,20 @@
 // Written by pystanslab. The target integrates to the marginal likelihood.
+//
+//   y ~ NegativeBinomial(mean mu, variance mu + mu^2 / shape), independently in each row
+//   log(mu) = eta
+//   eta = offset_mu + X_mu b_mu + Z_1 r_1
+//   log(shape) = b_shape
+//   r_1 ~ Normal(0, tau), independently by group
+//   b_mu ~ MultiNormal, the default, where no other prior is given
+//   b_shape ~ MultiNormal, the default, where no other prior is given
+//   tau ~ HalfStudentT(tau_prior_df, tau_prior_scale)
+//
+// Each group's effect is integrated out by adaptive quadrature. Newton's method finds its
+// conditional mode and curvature, which centre and scale the nodes. The data hold the rule: Gauss-
+// Hermite for few nodes, and for many, the trapezoidal rule after a sinh transformation.
+//
+// Every parameter is declared unconstrained. A z is a vector of coefficients b, centred and
+// scaled, and a w stands for an SD, a dispersion or a correlation matrix.
 functions {
   // The part of the log probability of the count y that depends on the log mean eta.
   vector row_log_lik(vector eta, vector y, vector shape) {

@@ -1,4 +1,28 @@
 // Written by pystanslab. The target integrates to the marginal likelihood.
+//
+//   y ~ Poisson(mu), independently in each row
+//   log(mu) = eta
+//   eta = offset_mu + X_mu b_mu + Z_1 r_1 + Z_2 r_2
+//   r_1 ~ Normal(0, tau_1), independently by group
+//   r_2 ~ Normal(0, tau_2), independently by group
+//   b_mu[normal_mu_at] ~ Normal(normal_mu_mean, normal_mu_sd)
+//   tau_1 ~ HalfStudentT(tau_1_prior_df, tau_1_prior_scale)
+//   tau_2 ~ HalfStudentT(tau_2_prior_df, tau_2_prior_scale)
+//
+// The group effects are sampled. Newton steps give a normal approximation to their conditional
+// distribution, and the parameter `noise` is the effects standardised by it. Integrating the
+// target over `noise` gives the exact likelihood, however good that approximation is.
+//
+// Stacked, the effects r are u = Lambda v, with v standard normal. Given the data, the precision
+// of v is A = I + Lambda' Z'WZ Lambda, where W holds the rows' weights. Its Cholesky factor is
+// found by block elimination: nested factors one at a time, for all their groups at once, and then
+// any others as one dense Schur complement. Below, factors are numbered in that order.
+//
+// The groups of factor 1 are independent given the other effects, so each averages the importance
+// weights of P antithetic pairs of draws of its own effects.
+//
+// Every parameter is declared unconstrained. A z is a vector of coefficients b, centred and
+// scaled, and a w stands for an SD, a dispersion or a correlation matrix.
 functions {
   // Log probability of the count y at the log mean eta. It is measured from its value near the
   // top (eta = guess), so that large counts lose no precision.

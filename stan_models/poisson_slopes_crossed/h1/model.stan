@@ -1,4 +1,31 @@
 // Written by pystanslab. The target integrates to the marginal likelihood.
+//
+//   y ~ Poisson(mu), independently in each row
+//   log(mu) = eta
+//   eta = offset_mu + X_mu b_mu + Z_1 r_1 + Z_2 r_2
+//   r_1 ~ MultiNormal(0, S cor_1 S'), independently by group,
+//     where S = diag(tau_1, tau_2)
+//   r_2 ~ Normal(0, tau_3), independently by group
+//   b_mu[normal_mu_at] ~ Normal(normal_mu_mean, normal_mu_sd)
+//   tau_1 ~ HalfNormal(tau_1_prior_scale)
+//   tau_2 ~ HalfStudentT(tau_2_prior_df, tau_2_prior_scale)
+//   tau_3 ~ HalfStudentT(tau_3_prior_df, tau_3_prior_scale)
+//   cor_1 ~ LKJ(cor_1_eta)
+//
+// The group effects are sampled. Newton steps give a normal approximation to their conditional
+// distribution, and the parameter `noise` is the effects standardised by it. Integrating the
+// target over `noise` gives the exact likelihood, however good that approximation is.
+//
+// Stacked, the effects r are u = Lambda v, with v standard normal. Given the data, the precision
+// of v is A = I + Lambda' Z'WZ Lambda, where W holds the rows' weights. Its Cholesky factor is
+// found by block elimination: nested factors one at a time, for all their groups at once, and then
+// any others as one dense Schur complement. Below, factors are numbered in that order.
+//
+// The groups of factor 1 are independent given the other effects, so each averages the importance
+// weights of P antithetic pairs of draws of its own effects.
+//
+// Every parameter is declared unconstrained. A z is a vector of coefficients b, centred and
+// scaled, and a w stands for an SD, a dispersion or a correlation matrix.
 functions {
   // One less the square of the partial correlation 2 * Phi(w) - 1, without cancellation.
   vector unexplained(vector w) {
@@ -228,6 +255,7 @@ model {
   target += log_x_tau_2;  // Jacobian
   target += student_t_lpdf(x_tau_3 | tau_3_prior_df, 0, tau_3_prior_scale) + log(2);  // HalfStudentT
   target += log_x_tau_3;  // Jacobian
+  // 1e-300 keeps the log determinant finite at a singular matrix.
   target += (cor_1_eta - 1) * sum(log(square(diagonal(L_cor_1)) + 1e-300))
             - cor_1_log_volume;  // LKJ
   target += std_normal_lpdf(w_cor_1) + rows(w_cor_1) * log(2)

@@ -1,4 +1,17 @@
 // Written by pystanslab. The target integrates to the marginal likelihood.
+//
+//   y ~ StudentT(nu, mu, sigma), independently in each row
+//   mu = eta
+//   eta = offset_mu + X_mu b_mu
+//   log(sigma) = b_sigma
+//   b_mu ~ MultiNormal, the default, where no other prior is given
+//   b_sigma ~ MultiNormal, the default, where no other prior is given
+//   nu - 2 ~ LogNormal(nu_prior_mu, nu_prior_sigma)
+//
+// There are no group effects to integrate out.
+//
+// Every parameter is declared unconstrained. A z is a vector of coefficients b, centred and
+// scaled, and a w stands for an SD, a dispersion or a correlation matrix.
 functions {
   // The part of the log density of y that depends on its centre eta.
   vector row_log_lik(vector eta, vector y, vector sigma, vector nu) {

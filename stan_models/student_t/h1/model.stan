@@ -1,4 +1,20 @@
 // Written by pystanslab. The target integrates to the marginal likelihood.
+//
+//   y ~ StudentT(nu, mu, sigma), independently in each row
+//   mu = eta
+//   eta = offset_mu + X_mu b_mu + Z_1 r_1
+//   log(sigma) = b_sigma
+//   r_1 ~ Normal(0, tau), independently by group
+//   b_mu ~ MultiNormal, the default, where no other prior is given
+//   b_sigma ~ MultiNormal, the default, where no other prior is given
+//   nu - 2 ~ LogNormal(nu_prior_mu, nu_prior_sigma)
+//   tau ~ HalfStudentT(tau_prior_df, tau_prior_scale)
+//
+// Each group's effect is integrated out by the trapezoidal rule, on an even grid over its whole
+// prior. The integrand can have several modes, and the grid assumes nothing about their places.
+//
+// Every parameter is declared unconstrained. A z is a vector of coefficients b, centred and
+// scaled, and a w stands for an SD, a dispersion or a correlation matrix.
 functions {
   // The part of the log density of y that depends on its centre eta.
   vector row_log_lik(vector eta, vector y, vector sigma, vector nu) {

@@ -1,0 +1,1 @@
+"""The model as a statistician would write it, with nothing integrated out or rescaled."""

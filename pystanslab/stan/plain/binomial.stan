@@ -1,0 +1,2 @@
+// y ~ Binomial(trials, mu)
+target += binomial_lpmf(y | trials, mu);

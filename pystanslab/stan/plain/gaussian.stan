@@ -1,0 +1,2 @@
+// y ~ Normal(mu, sigma)
+target += normal_lpdf(y | mu, sigma);

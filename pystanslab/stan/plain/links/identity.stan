@@ -1,0 +1,2 @@
+// mu = eta
+vector[N] mu = eta;

@@ -1,0 +1,2 @@
+// log(mu) = eta
+vector[N] mu = exp(eta);

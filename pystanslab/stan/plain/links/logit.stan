@@ -1,0 +1,2 @@
+// logit(mu) = eta
+vector[N] mu = inv_logit(eta);

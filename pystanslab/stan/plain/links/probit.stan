@@ -1,0 +1,2 @@
+// mu = Phi(eta)
+vector[N] mu = Phi(eta);

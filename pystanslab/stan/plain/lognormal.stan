@@ -1,0 +1,2 @@
+// y ~ LogNormal(mu, sigma)
+target += lognormal_lpdf(y | mu, sigma);

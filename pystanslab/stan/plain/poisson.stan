@@ -1,0 +1,2 @@
+// y ~ Poisson(mu)
+target += poisson_lpmf(y | mu);

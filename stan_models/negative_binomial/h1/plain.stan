@@ -1,0 +1,54 @@
+// Written by pystanslab. The plain model. The target integrates to the marginal likelihood.
+//
+//   y ~ NegativeBinomial(mean mu, variance mu + mu^2 / shape), independently in each row
+//   log(mu) = eta
+//   eta = offset_mu + X_mu b_mu + Z_1 r_1
+//   log(shape) = b_shape
+//   r_1 ~ Normal(0, tau), independently by group
+//   b_mu ~ MultiNormal, the default, where no other prior is given
+//   b_shape ~ MultiNormal, the default, where no other prior is given
+//   tau ~ HalfStudentT(tau_prior_df, tau_prior_scale)
+//
+// Nothing is integrated out. The group effects are parameters, in the non-centred form: each r is
+// a root of its covariance times a standard normal v.
+data {
+  int<lower=1> N;  // rows
+  array[N] int<lower=0> y;  // the response
+  int<lower=1> K_mu;  // coefficients of mu
+  int<lower=1> K_default_mu;  // coefficients with the default prior
+  vector[K_default_mu] default_mu_mean;  // its mean
+  matrix[K_default_mu, K_default_mu] default_mu_L;  // its covariance is L * L'
+  int<lower=1> K_shape;  // coefficients of shape
+  int<lower=1> K_default_shape;  // coefficients with the default prior
+  vector[K_default_shape] default_shape_mean;  // its mean
+  matrix[K_default_shape, K_default_shape] default_shape_L;  // its covariance is L * L'
+  real tau_prior_df;  // of its HalfStudentT prior
+  real tau_prior_scale;  // of its HalfStudentT prior
+  int<lower=1> G_1;  // groups of factor 1
+  array[N] int<lower=1, upper=G_1> group_1;  // by row
+  matrix[N, K_mu] X_mu;  // the design matrix
+}
+parameters {
+  vector[K_mu] b_mu;  // coefficients
+  vector[K_shape] b_shape;  // coefficients
+  real<lower=0> tau;  // tau, which the prior describes
+  vector[G_1] v_1;  // r_1, standardised
+}
+transformed parameters {
+  real shape = exp(b_shape[1]);
+  vector[G_1] r_1 = tau * v_1;  // group effects
+}
+model {
+  // Priors
+  target += multi_normal_cholesky_lpdf(
+    b_mu | default_mu_mean, default_mu_L);
+  target += multi_normal_cholesky_lpdf(
+    b_shape | default_shape_mean, default_shape_L);
+  target += student_t_lpdf(tau | tau_prior_df, 0, tau_prior_scale) + log(2);
+  target += std_normal_lpdf(v_1);
+  // Likelihood
+  vector[N] eta = X_mu * b_mu
+    + r_1[group_1];
+  vector[N] mu = exp(eta);
+  target += neg_binomial_2_lpmf(y | mu, shape);
+}
