@@ -19,9 +19,9 @@ from pystanslab.integrators.sparse import SparseMatrix, group_sums
 
 ELIMINATION = """
     Stacked, the effects r are u = Lambda v, with v standard normal. Given the data, the precision
-    of v is A = I + Lambda' Z'WZ Lambda, where W holds the rows' weights. Its Cholesky factor is found
-    by block elimination: nested factors one at a time, for all their groups at once, and then any
-    others as one dense Schur complement. Below, factors are numbered in that order.
+    of v is A = I + Lambda' Z'WZ Lambda, where W holds the rows' weights. Its Cholesky factor is
+    found by block elimination: nested factors one at a time, for all their groups at once, and then
+    any others as one dense Schur complement. Below, factors are numbered in that order.
 """
 
 
@@ -90,29 +90,34 @@ class Elimination:
 
     def factorisation(self) -> list[str]:
         """Defines `half_log_det` of A."""
-        lines = []
+        lines = ["// The Cholesky factor of A, by block elimination."]
         for n in self._chain:
             whole = f"append_row(cross_{n}, {_part('score', n)})"
-            lines.append(f"matrix[G_{n} * W_{n}, K_{n}] left_{n}\n  = {whole};")
+            lines.append(f"matrix[G_{n} * W_{n}, K_{n}] schur_{n}\n  = {whole};")
             for inner in range(1, n):
-                within = f"\n  taken_within(U_{inner}, {_sizes(inner)}, W_{n}, i)"
-                update = f"left_{n}[ : , i] -= {self._parent_sums(inner, n).times(within)};"
+                within = f"\n  nested_schur_update(U_{inner}, {_sizes(inner)}, W_{n}, i)"
+                update = f"schur_{n}[ : , i] -= {self._parent_sums(inner, n).times(within)};"
                 lines.append(block(f"for (i in 1 : K_{n}) ", update))
-            rows = f"eliminate(left_{n}, Lambda_{n}, {_sizes(n)})"
+            rows = f"eliminate(schur_{n}, Lambda_{n}, {_sizes(n)})"
             lines.append(f"array[K_{n}] matrix[G_{n}, W_{n}] U_{n} = {rows};")
         lines.append(f"real half_log_det = {self._over_chain('log_pivots(U_#, K_#)') or 0};")
         if not self._dense:
             return lines
-        gone = self._over_chain("taken(U_#, W_#, K_#, D + 1)") or "rep_matrix(0, D + 1, D + 1)"
+        updates = (
+            self._over_chain("schur_update(U_#, W_#, K_#, D + 1)") or "rep_matrix(0, D + 1, D + 1)"
+        )
         dense = f"""
-            // The crossed factors, with the score as a last row.
-            matrix[D + 1, D + 1] gone = {gone};
-            matrix[D + 1, D] rest = append_row(cross_dense, tail(score, D)') - gone[ : , 1 : D];
-            matrix[D + 1, D] half_scaled = {self._times_roots("rest", "D + 1")};
-            matrix[D, D] turned = half_scaled[1 : D]';
-            matrix[D, D] scaled = {self._times_roots("turned", "D")};
-            matrix[D, D] L = cholesky_decompose(add_diag(0.5 * (scaled + scaled'), 1));
-            vector[D] reduced = mdivide_left_tri_low(L, half_scaled[D + 1]');
+            // The Schur complement S of the remaining factors, with the score as a last row.
+            matrix[D + 1, D + 1] schur_updates = {updates};
+            matrix[D + 1, D] schur_dense
+              = append_row(cross_dense, tail(score, D)') - schur_updates[ : , 1 : D];
+            // L is the Cholesky factor of I + Lambda' S Lambda, made symmetric against rounding.
+            matrix[D + 1, D] S_Lambda = {self._times_roots("schur_dense", "D + 1")};
+            matrix[D, D] Lambda_S = S_Lambda[1 : D]';
+            matrix[D, D] Lambda_S_Lambda = {self._times_roots("Lambda_S", "D")};
+            matrix[D, D] L
+              = cholesky_decompose(add_diag(0.5 * (Lambda_S_Lambda + Lambda_S_Lambda'), 1));
+            vector[D] whitened_score = mdivide_left_tri_low(L, S_Lambda[D + 1]');
             half_log_det += sum(log(diagonal(L)));
         """
         return [*lines, dense]
@@ -120,24 +125,20 @@ class Elimination:
     def explained(self) -> str:
         """The score's quadratic form in A⁻¹, from `factorisation`."""
         if self._dense:
-            return "(gone[D + 1, D + 1] + dot_self(reduced))"
-        return f"sum({self._over_chain('taken(U_#, W_#, K_#, 1)')})"
+            return "(schur_updates[D + 1, D + 1] + dot_self(whitened_score))"
+        return f"sum({self._over_chain('schur_update(U_#, W_#, K_#, 1)')})"
 
     def solver(self) -> Fragments:
         """What `solution` needs beside the layout."""
-        back = Datum("array[D] int", "back", np.arange(self.plan.dense_size, 0, -1), "D down to 1")
-        return Fragments(("back_substitute",), (back,) * bool(self._dense))
+        chain = Fragments(("back_substitute",))
+        return chain + dense_solver(self.plan.dense_size) if self._dense else chain
 
     def solution(self, noise: str | None = None, *, noisy_lead: bool = True) -> list[str]:
         """Defines each `v_*` and `u_*`, and `u`: at the mode, or displaced from it by `noise`."""
-        lines = []
+        lines = ["// Back substitution gives the effects, from the last factor to the first."]
         if self._dense:
-            right = f"(reduced + tail({noise}, D))" if noise else "reduced"
-            # Reversed, L' is lower triangular. The solve from the right crashes stanli in a thread.
-            lines += ["matrix[D, D] upper_L = L';", f"vector[D] pull = {right};"]
-            lines += [
-                "vector[D] v_dense = mdivide_left_tri_low(upper_L[back, back], pull[back])[back];"
-            ]
+            right = f"whitened_score + tail({noise}, D)" if noise else "whitened_score"
+            lines += [f"vector[D] v_dense = solve_transposed(L, {right}, reversed, D);"]
             spread = self._times_roots("v_row", "1", transposed=True)
             lines += ["matrix[1, D] v_row = to_matrix(v_dense, 1, D);"]
             lines += [f"vector[D] u_dense = to_vector({spread});"]
@@ -145,7 +146,7 @@ class Elimination:
             known = [f"-u_{outer}[parent_{n}_{outer}]" for outer in self._chain if outer > n]
             known += [f"rep_matrix(-u_dense', G_{n})"] * bool(self._dense)
             known += [f"rep_matrix(1, G_{n}, 1)"]
-            right = f"remaining(U_{n}, {_joined('append_col', known)}, {_sizes(n)})"
+            right = f"right_hand_sides(U_{n}, {_joined('append_col', known)}, {_sizes(n)})"
             if noise and (n > 1 or noisy_lead):
                 right += f"\n  + {_part(noise, n)}"
             matrix = f"matrix[G_{n}, K_{n}]"
@@ -195,6 +196,12 @@ class Elimination:
         groups, width = self._chain[outer].grouping.size, self.plan.width(outer - 1) + 1
         codes = groups * np.arange(width)[:, None] + self._parents(inner, outer)
         return group_sums(f"up_{inner}_{outer}", codes.ravel(), groups * width)
+
+
+def dense_solver(size: int) -> Fragments:
+    # Stan's own solve from the right crashes stanli in a thread.
+    order = Datum("array[D] int", "reversed", np.arange(size, 0, -1), "D down to 1")
+    return Fragments(("solve_transposed",), (order,))
 
 
 def _sizes(n: int) -> str:

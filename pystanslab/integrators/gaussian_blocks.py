@@ -42,7 +42,7 @@ class GaussianBlocks(Integrator):
 
     def fragments(self, refinement: int) -> Fragments:
         heading = "// Likelihood, with the group effects integrated out exactly"
-        density = "target += -0.5 * (N * log(2 * pi()) + squares) - log_scale - half_log_det;"
+        density = "target += -0.5 * (N * log(2 * pi()) + penalised_rss) - log_scale - half_log_det;"
         explained = self._elimination.explained()
         squares = self._squares_by_row() if self._by_row else self._squares_by_difference(explained)
         opening = Fragments(model=(heading,), method=(_METHOD, ELIMINATION))
@@ -53,16 +53,21 @@ class GaussianBlocks(Integrator):
         comment = "QR factor of the residual at centre_mu, which keeps its sum of squares"
         data, residual = residual_of("factor", "R", factor, comment)
         size = Datum("int<lower=1>", "R", len(factor), "rows of the factor")
-        whole = f"real whole = dot_self(({residual}) / {self._unit});"
+        whole = f"real rss = dot_self(({residual}) / {self._unit});"
         return Fragments(
-            data=(size, *data.data), model=(whole, f"real squares = whole - {explained};")
+            data=(size, *data.data), model=(whole, f"real penalised_rss = rss - {explained};")
         )
 
     def guard(self) -> Fragments:
         """With one record a group the likelihood stays level as sigma shrinks to zero."""
         if self._by_row or not self._design.has_effect_for_each_row:
             return Fragments()
-        return Fragments(model=("target += -1e-13 * whole;  // more than its rounding error",))
+        penalty = """
+            // As sigma vanishes, rounding in penalised_rss could raise the density without bound.
+            // It is under 1e-13 of rss, so this outweighs it and is otherwise negligible.
+            target += -1e-13 * rss;
+        """
+        return Fragments(model=(penalty,))
 
     def _squares_by_row(self) -> Fragments:
         """Nothing large cancels here, as it does in the difference when sigma is tiny."""
@@ -72,7 +77,7 @@ class GaussianBlocks(Integrator):
         if self._design.has_constant_sigma:
             data, residual = residual_of("row", "N", self._columns, "residuals at centre_mu")
             fragments, misfit = fragments + data, f"({residual}) / sigma - {effects.times('u')}"
-        squares = f"real squares = {elimination.squared_length()}\n  + dot_self({misfit});"
+        squares = f"real penalised_rss = {elimination.squared_length()}\n  + dot_self({misfit});"
         return (
             fragments + elimination.solver() + Fragments(model=(*elimination.solution(), squares))
         )

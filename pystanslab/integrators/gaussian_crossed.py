@@ -13,6 +13,7 @@ from scipy import sparse
 from pystanslab.arrays import Floats, Ints, qr_factor
 from pystanslab.codegen.fragments import Datum, Fragments, block
 from pystanslab.design.components import correlated_blocks, effects_matrix
+from pystanslab.integrators.elimination import dense_solver
 from pystanslab.integrators.gaussian import residual_of
 from pystanslab.integrators.gaussian_blocks import GaussianBlocks
 from pystanslab.integrators.integrator import NANOSECONDS_PER_TERM
@@ -71,9 +72,10 @@ class GaussianCrossed(GaussianBlocks):
 
     def fragments(self, refinement: int) -> Fragments:
         own, squares = self._own_scores()
-        whole = self._squares_by_difference(f"dot_self(reduced) - {squares}")
+        whole = self._squares_by_difference(f"dot_self(whitened_score) - {squares}")
         density = """
-            target += -0.5 * (N * log(2 * pi()) + squares + dot_product(members, log(inflation)))
+            target += -0.5 * (N * log(2 * pi()) + penalised_rss
+                              + dot_product(members, log(inflation)))
                       - log_scale - sum(log(diagonal(L)));
         """
         heading = "// Likelihood, with the group effects integrated out exactly"
@@ -81,7 +83,7 @@ class GaussianCrossed(GaussianBlocks):
         return opening + self._block() + own + whole + Fragments(model=(density,))
 
     def _block(self) -> Fragments:
-        """Defines `L`, the root of the other factors' block, and `reduced`, their score in it."""
+        """Defines `L`, the root of the other factors' block, and their `whitened_score`."""
         (sizes, stratum), size, unit = self._strata, self._elimination.plan.dense_size, self._unit
         lead, rest = self._scores
         parts = [(self._effects[1].T @ self._effects[1], rest)]
@@ -112,15 +114,16 @@ class GaussianCrossed(GaussianBlocks):
         model = f"""
             vector[S] inflation = 1 + group_size * square({sds[0]} / {unit});
             vector[S] shrinkage = square({sds[0]} / {unit}) ./ inflation;
-            vector[S + 1] part = append_row(1, shrinkage);
-            vector[{len(groups)}] ratios = [{", ".join(sds[1:])}]' / {unit};
-            vector[D] ratio = ratios[owner];
-            vector[E] entry = on_diagonal + ratio[entry_row] .* ratio[entry_column]
-              .* {products.times("part")};
+            // The Schur complement is linear in these: Z'WZ, less each size's shrunken products.
+            vector[S + 1] combination = append_row(1, shrinkage);
+            vector[{len(groups)}] relative_sd = [{", ".join(sds[1:])}]' / {unit};
+            vector[D] lambda = relative_sd[owner];
+            vector[E] entry = on_diagonal + lambda[entry_row] .* lambda[entry_column]
+              .* {products.times("combination")};
             vector[E + 1] padded = append_row(0, entry);
             matrix[D, D] L = cholesky_decompose(to_matrix(padded[entry_at], D, D));
-            vector[D] score = to_matrix({score}, D, S + 1) * part / {unit};
-            vector[D] reduced = mdivide_left_tri_low(L, ratio .* score);
+            vector[D] score = to_matrix({score}, D, S + 1) * combination / {unit};
+            vector[D] whitened_score = mdivide_left_tri_low(L, lambda .* score);
         """
         fragments = row_count(self._rows) + self._log_scale() + Fragments(data=data) + layout
         return fragments + products.data() + Fragments(model=(model,))
@@ -150,23 +153,23 @@ class GaussianCrossed(GaussianBlocks):
         data = (
             Datum("int<lower=1>", "G", len(self._strata[1]), "groups of the largest factor"),
             Datum("array[G] int", "stratum", self._strata[1] + 1, "the size of each"),
-            Datum("array[D] int", "back", np.arange(plan.dense_size, 0, -1), "D down to 1"),
         )
         draw = f"""
-            // Reversed, L' is lower triangular.
-            matrix[D, D] upper_L = L';
-            vector[D] pull = reduced + tail(noise, D);
-            vector[D] others = ratio .* mdivide_left_tri_low(upper_L[back, back], pull[back])[back];
-            vector[G] left = ({score}) / {unit} - {links.times("others")};
-            vector[G] spread = sqrt(shrinkage[stratum]);
-            effect = {unit} * append_row(spread .* (spread .* left + head(noise, G)), others);
+            vector[D] v_dense = solve_transposed(L, whitened_score + tail(noise, D), reversed, D);
+            vector[D] u_dense = lambda .* v_dense;
+            // Given those, the effects of the largest factor are independent.
+            vector[G] lead_score = ({score}) / {unit} - {links.times("u_dense")};
+            vector[G] lead_sd = sqrt(shrinkage[stratum]);
+            effect = {unit} * append_row(lead_sd .* (lead_sd .* lead_score + head(noise, G)),
+                                         u_dense);
         """
         own = Fragments(
             given.functions,
             given.data + data + scores.data,
             generated=("vector[G + D] effect;", block("", *given.model, draw)),
         )
-        return self._elimination.noise(plan.effects, "G + D") + own + links.data()
+        solver = dense_solver(plan.dense_size)
+        return self._elimination.noise(plan.effects, "G + D") + own + solver + links.data()
 
 
 def _entries(parts: Iterable[sparse.sparray]) -> tuple[Fragments, SparseMatrix]:

@@ -64,15 +64,16 @@ class Newton:
         transposed = SparseMatrix("Zt", effects.T, "is Z'")
         weighted = [each.weighted("weight") for each in blocks(elimination.plan, given.rows)]
         move = f"""
-            vector[N] move = eta - anchor;
-            anchor += move .* inv_sqrt(1 + square(move / longest_move));  // full steps can diverge
-            matrix[N, 2] slopes = {given.slopes.format("anchor")};
+            // A Newton step, damped to under longest_move, since full steps can diverge.
+            vector[N] move = eta - eta_0;
+            eta_0 += move .* inv_sqrt(1 + square(move / longest_move));
+            matrix[N, 2] slopes = {given.slopes.format("eta_0")};
             slope = slopes[ : , 1];
             weight = slopes[ : , 2];
         """
         loop = block(
             "for (pass in 0 : newton_steps) ",
-            f"vector[Q] score = {transposed.times('slope + weight .* (anchor - fixed)')};",
+            f"vector[Q] score = {transposed.times('slope + weight .* (eta_0 - fixed)')};",
             *(statement for _, statement in weighted),
             *elimination.factorisation(),
             *[f"vector[Q] shift = (pass == newton_steps) * {noise};"] * bool(noise),
@@ -80,25 +81,26 @@ class Newton:
             f"vector[N] eta = fixed + {forward.times('u')};",
             block("if (pass < newton_steps) ", move) + block(" else ", *finish),
         )
-        weight = f"fmin(first_weight, {given.most_weight})" if given.most_weight else "first_weight"
+        weight = "first_weight;"
+        if given.most_weight:
+            weight = f"fmin(first_weight, {given.most_weight});  // caps only zero counts"
         setup = f"""
             vector[N] fixed = {given.fixed};
-            // A quadratic stands in for each row's log-likelihood, which makes the effects normal.
-            vector[N] anchor = fixed + needed_move(fixed, first_anchor, side);
+            // Each row's log-likelihood is expanded to second order about eta_0, which makes the
+            // effects normal. The expansion has this slope, and its curvature is minus the weight.
+            vector[N] eta_0 = fixed + needed_move(fixed, first_eta_0, side);
             vector[N] slope = first_slope;
-            vector[N] weight = {weight};
+            vector[N] weight = {weight}
         """
         own = Fragments(
             functions=("needed_move",),
             data=(
                 Datum("int<lower=0>", "newton_steps", steps, "moves of the quadratics"),
                 Datum("real", "longest_move", self.longest_move, "in each of them"),
-                Datum(
-                    "vector[N]", "first_anchor", self.start.anchor, "where each quadratic starts"
-                ),
+                Datum("vector[N]", "first_eta_0", self.start.anchor, "where each quadratic starts"),
                 Datum("vector[N]", "first_slope", self.start.slope, "its slope there"),
                 Datum("vector[N]", "first_weight", self.start.weight, "minus its curvature"),
-                Datum("vector[N]", "side", self.start.side, "the way its anchor may slide"),
+                Datum("vector[N]", "side", self.start.side, "-1 if all zero, 1 if all successes"),
             ),
             model=(*given.setup, *elimination.roots(), setup, loop),
         )

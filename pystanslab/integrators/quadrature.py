@@ -69,13 +69,13 @@ class Quadrature(Integrator):
         integral = f"""
             matrix[G, Q] term;
             for (q in 1 : Q) {{
-              term[ : , q] = log_weight[q] - 0.5 * square(mode + spread * node[q])
-                + {given.log_lik.format("tau * mode + tau * spread * node[q]")};
+              term[ : , q] = log_weight[q] - 0.5 * square(mode + v_sd * node[q])
+                + {given.log_lik.format("tau * mode + tau * v_sd * node[q]")};
             }}
             for (g in 1 : G) {{
               target += log_sum_exp(term[g]);
             }}
-            target += sum(log(spread));
+            target += sum(log(v_sd));
             target += {given.outside_groups};
         """
         heading = "// Likelihood, with each group's effect integrated out by adaptive quadrature"
@@ -91,20 +91,20 @@ class Quadrature(Integrator):
         )
         draw = f"""
             effect_mode = tau * mode;
-            effect_sd = tau * spread;
+            effect_sd = tau * v_sd;
             // Pick a point of a randomly shifted grid in proportion to its weight. The pick
             // follows the conditional distribution as closely as the grid integrates it.
             vector[G] shift = to_vector(uniform_rng(rep_vector(0, G), 1)) - 0.5 * Q - 1;
             matrix[Q, G] term;
             for (q in 1 : Q) {{
               vector[G] even = grid_step * (q + shift);
-              vector[G] v = mode + sinh_scale * spread .* sinh(even);
+              vector[G] v = mode + sinh_scale * v_sd .* sinh(even);
               term[q] = ({given.log_lik.format("tau * v")}
                          - 0.5 * square(v) + log(cosh(even)))';
             }}
             for (g in 1 : G) {{
               real even = grid_step * (categorical_logit_rng(term[ : , g]) + shift[g]);
-              effect[g] = tau * (mode[g] + sinh_scale * spread[g] * sinh(even));
+              effect[g] = tau * (mode[g] + sinh_scale * v_sd[g] * sinh(even));
             }}
         """
         outputs = "vector[G] effect;\nvector[G] effect_mode;\nvector[G] effect_sd;"
@@ -137,6 +137,8 @@ class Quadrature(Integrator):
             // Each effect is tau * v, with v standard normal. Find the mode and curvature in v.
             vector[G] curvature = 1 + square(tau) * guess_precision;
             vector[G] mode = tau * guess_precision .* needed_move(level, guess, side) ./ curvature;
+            // Bisect within 40 prior SDs of that start. Clipping 1e9 times the slope to [-1, 1]
+            // takes the sign of each group's slope at once.
             for (i in 1 : bisections) {{
               {self._conditional.slopes.format("tau * mode")}
               mode += 40 * 0.5 ^ i * fmin(fmax(1e9 * (tau * slopes[ : , 1] - mode), -1), 1);
@@ -145,9 +147,10 @@ class Quadrature(Integrator):
               {self._conditional.slopes.format("tau * mode")}
               curvature = 1 + square(tau) * slopes[ : , 2];
               vector[G] move = (tau * slopes[ : , 1] - mode) ./ curvature;
-              mode += move .* inv_sqrt(1 + square(0.5 * tau * move));  // full steps can diverge
+              // Full steps can diverge, so each is damped to under 2 on the scale of the link.
+              mode += move .* inv_sqrt(1 + square(0.5 * tau * move));
             }}
-            vector[G] spread = inv_sqrt(curvature);
+            vector[G] v_sd = inv_sqrt(curvature);
         """
 
     def cost(self, refinement: int) -> int:

@@ -66,7 +66,7 @@ class Sampled(Integrator):
         run = self._run("""
             matrix[G, 2 * P] picked = pick_rng(term, G, 2 * P);
             for (p in 1 : P) {
-              u_1 += rep_matrix(picked[ : , p] - picked[ : , P + p], K_1) .* detours[p];
+              u_1 += rep_matrix(picked[ : , p] - picked[ : , P + p], K_1) .* u_deviation[p];
             }
             effect = append_row(to_vector(u_1), tail(u, Q - G * K_1));
         """)
@@ -86,18 +86,20 @@ class Sampled(Integrator):
         sums = group_sums("by_group", codes, lead.grouping.size)
         ahead, behind = (sums.times(given.log_lik.format(f"eta {s} change")) for s in "+-")
         averaged = f"""
-            // Each group of factor 1 weighs P mirrored pairs of draws of its own effects.
+            // Each group of factor 1 weighs P antithetic pairs of draws of its own effects.
             matrix[G, 2 * P] term;
-            array[P] matrix[G, K_1] detours;
+            array[P] matrix[G, K_1] u_deviation;
             for (p in 1 : P) {{
               matrix[G, K_1] z = to_matrix(segment(noise, G * K_1 * (p - 1) + 1, G * K_1), G, K_1);
-              matrix[G, K_1] own = z .* (linear + cubic .* square(z));
-              matrix[G, K_1] detour = back_substitute(U_1, own, G, K_1);
-              detours[p] = detour * Lambda_1';
-              vector[N] change = (Z_1 .* detours[p][group]) * rep_vector(1, K_1);
-              vector[G] even = (0.5 * (square(z) - square(v_1) - square(detour))
+              // A cubic in z lengthens the tails. The log of its derivative enters the weight.
+              matrix[G, K_1] z_cubic = z .* (linear + cubic .* square(z));
+              matrix[G, K_1] v_deviation = back_substitute(U_1, z_cubic, G, K_1);
+              u_deviation[p] = v_deviation * Lambda_1';
+              vector[N] change = (lead_columns .* u_deviation[p][group]) * rep_vector(1, K_1);
+              // The log of prior over proposal, in its even and odd parts as a function of z.
+              vector[G] even = (0.5 * (square(z) - square(v_1) - square(v_deviation))
                                 + log(linear + 3 * cubic .* square(z))) * rep_vector(1, K_1);
-              vector[G] odd = (v_1 .* detour) * rep_vector(1, K_1);
+              vector[G] odd = (v_1 .* v_deviation) * rep_vector(1, K_1);
               term[ : , p] = even - odd
                 + {ahead};
               term[ : , P + p] = even + odd
@@ -110,7 +112,7 @@ class Sampled(Integrator):
         data = (
             Datum("matrix[G, K_1]", "linear", cubics[:, :, 0], "widens each group's draws"),
             Datum("matrix[G, K_1]", "cubic", cubics[:, :, 1], "lengthens their tails"),
-            Datum("matrix[N, K_1]", "Z_1", columns, "the columns of factor 1"),
+            Datum("matrix[N, K_1]", "lead_columns", columns, "the columns of factor 1"),
             Datum("int<lower=1>", "P", self.pairs, "pairs of draws for each of its groups"),
         )
         return (

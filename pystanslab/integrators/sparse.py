@@ -26,7 +26,7 @@ class SparseMatrix:
         return ", ".join(f"{self.name}_{part}" for part in ("value", "column", "runs", "place"))
 
     def times(self, vector: str) -> str:
-        return f"times({self.arguments}, {vector})"
+        return f"sparse_times({self.arguments}, {vector})"
 
     def data(self) -> Fragments:
         matrix = sparse.csr_array(self.matrix, copy=True)
@@ -48,10 +48,13 @@ class SparseMatrix:
         data = (
             Datum("array[3] int", f"{name}_size", size, f"{name} {self.comment}"),
             Datum(
-                f"vector[{name}_size[1]]", f"{name}_value", np.concatenate(values), "see times()"
+                f"vector[{name}_size[1]]", f"{name}_value", np.concatenate(values), "its entries"
             ),
             Datum(
-                f"array[{name}_size[1]] int", f"{name}_column", np.concatenate(columns), "of each"
+                f"array[{name}_size[1]] int",
+                f"{name}_column",
+                np.concatenate(columns),
+                "each entry's column",
             ),
             Datum(
                 f"array[{name}_size[2], 2] int",

@@ -1,6 +1,6 @@
 // The right-hand sides of a factor's triangular systems. `known` has a row for each group: minus
 // the effects of the factors that were eliminated later, and then 1 for the score.
-matrix remaining(array[] matrix U, matrix known, int G, int W, int K) {
+matrix right_hand_sides(array[] matrix U, matrix known, int G, int W, int K) {
   matrix[G, K] right;
   for (j in 1 : K) {
     right[ : , j] = rows_dot_product(U[j][ : , K + 1 : W], known);
@@ -11,12 +11,12 @@ matrix remaining(array[] matrix U, matrix known, int G, int W, int K) {
 // Their solutions, a row for each group.
 matrix back_substitute(array[] matrix U, matrix right, int G, int K) {
   matrix[G, K] v;
-  for (back in 0 : K - 1) {
-    vector[G] rest = right[ : , K - back];
-    for (i in K - back + 1 : K) {
-      rest -= U[K - back][ : , i] .* v[ : , i];
+  for (done in 0 : K - 1) {
+    vector[G] residual = right[ : , K - done];
+    for (i in K - done + 1 : K) {
+      residual -= U[K - done][ : , i] .* v[ : , i];
     }
-    v[ : , K - back] = rest ./ U[K - back][ : , K - back];
+    v[ : , K - done] = residual ./ U[K - done][ : , K - done];
   }
   return v;
 }

@@ -26,8 +26,8 @@ real log_pivots(array[] matrix U, int K) {
   return total;
 }
 
-// What they take from the cross-products of the last n columns.
-matrix taken(array[] matrix U, int W, int K, int n) {
+// U'U in the last n columns. Subtracted from their cross-products, it leaves the Schur complement.
+matrix schur_update(array[] matrix U, int W, int K, int n) {
   matrix[n, n] total = crossprod(U[1][ : , W - n + 1 : W]);
   for (j in 2 : K) {
     total += crossprod(U[j][ : , W - n + 1 : W]);

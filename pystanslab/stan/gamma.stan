@@ -1,4 +1,5 @@
 // The part of the log density of y that depends on the log mean eta.
+// Here and below, exponents stop at 300, so that neither they nor their squares overflow.
 vector row_log_lik(vector eta, vector y, vector shape) {
   return shape .* (log(y) - eta - expm1(fmin(log(y) - eta, 300)));
 }

@@ -9,12 +9,12 @@ matrix root_from_partials(vector w, int K) {
   vector[rows(w)] shrink = sqrt(unexplained(w));
   matrix[K, K] L = rep_matrix(0, K, K);
   for (i in 1 : K) {
-    real left = 1;
+    real residual_sd = 1;
     for (j in 1 : i - 1) {
-      L[i, j] = left * partial[((i - 1) * (i - 2)) %/% 2 + j];
-      left *= shrink[((i - 1) * (i - 2)) %/% 2 + j];
+      L[i, j] = residual_sd * partial[((i - 1) * (i - 2)) %/% 2 + j];
+      residual_sd *= shrink[((i - 1) * (i - 2)) %/% 2 + j];
     }
-    L[i, i] = left;
+    L[i, i] = residual_sd;
   }
   return L;
 }

@@ -1,7 +1,8 @@
 // A sparse matrix times x. Its entries are `value`, in the columns `column`, padded with zeros so
 // that rows of like length form a rectangle: runs[b] is one's number of rows and their length.
 // place[i] says where row i then stands, after a first place that is kept for empty rows.
-vector times(vector value, array[] int column, array[,] int runs, array[] int place, vector x) {
+vector sparse_times(vector value, array[] int column, array[,] int runs, array[] int place,
+                    vector x) {
   vector[rows(value)] terms = value .* x[column];
   vector[1 + sum(runs[ : , 1])] totals;
   totals[1] = 0;

@@ -5,6 +5,7 @@ The integrals and the Jacobians are taken here, numerically, from the two progra
 
 import itertools
 import json
+import runpy
 import subprocess
 from pathlib import Path
 
@@ -242,6 +243,16 @@ def test_stanc_accepts_plain_programs(family, link, tmp_path):
     model = small_model(family, "x + (1 + x | g) + (1 | h)", link=link, cov={"g": covariance(2, 2)})
     (tmp_path / "plain.stan").write_text(plain_program(targets(model)[-1].parameters)[0])
     subprocess.run([stanc, tmp_path / "plain.stan"], check=True)
+
+
+def test_committed_plain_models_are_current():
+    """If this fails, run scripts/write_stan_models.py."""
+    root = Path(psl.__file__).parent.parent
+    examples = runpy.run_path(str(root / "scripts/write_stan_models.py"))["example_models"]()
+    for name, model in examples.items():
+        for number, target in enumerate(targets(model)):
+            committed = root / "stan_models" / name / f"h{number}" / "plain.stan"
+            assert committed.read_text() == plain_program(target.parameters)[0]
 
 
 def test_the_opening_comment_gives_the_model_and_the_method():

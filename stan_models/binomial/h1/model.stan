@@ -108,6 +108,8 @@ model {
   // Each effect is tau * v, with v standard normal. Find the mode and curvature in v.
   vector[G] curvature = 1 + square(tau) * guess_precision;
   vector[G] mode = tau * guess_precision .* needed_move(level, guess, side) ./ curvature;
+  // Bisect within 40 prior SDs of that start. Clipping 1e9 times the slope to [-1, 1]
+  // takes the sign of each group's slope at once.
   for (i in 1 : bisections) {
     matrix[G, 2] slopes = group_slopes(tau * mode, eta, sign, count, group, start);
     mode += 40 * 0.5 ^ i * fmin(fmax(1e9 * (tau * slopes[ : , 1] - mode), -1), 1);
@@ -116,17 +118,18 @@ model {
     matrix[G, 2] slopes = group_slopes(tau * mode, eta, sign, count, group, start);
     curvature = 1 + square(tau) * slopes[ : , 2];
     vector[G] move = (tau * slopes[ : , 1] - mode) ./ curvature;
-    mode += move .* inv_sqrt(1 + square(0.5 * tau * move));  // full steps can diverge
+    // Full steps can diverge, so each is damped to under 2 on the scale of the link.
+    mode += move .* inv_sqrt(1 + square(0.5 * tau * move));
   }
-  vector[G] spread = inv_sqrt(curvature);
+  vector[G] v_sd = inv_sqrt(curvature);
   matrix[G, Q] term;
   for (q in 1 : Q) {
-    term[ : , q] = log_weight[q] - 0.5 * square(mode + spread * node[q])
-      + group_log_lik(tau * mode + tau * spread * node[q], eta, sign, count, group, start);
+    term[ : , q] = log_weight[q] - 0.5 * square(mode + v_sd * node[q])
+      + group_log_lik(tau * mode + tau * v_sd * node[q], eta, sign, count, group, start);
   }
   for (g in 1 : G) {
     target += log_sum_exp(term[g]);
   }
-  target += sum(log(spread));
+  target += sum(log(v_sd));
   target += constant;
 }

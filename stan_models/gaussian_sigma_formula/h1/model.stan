@@ -18,7 +18,8 @@ functions {
   // A sparse matrix times x. Its entries are `value`, in the columns `column`, padded with zeros so
   // that rows of like length form a rectangle: runs[b] is one's number of rows and their length.
   // place[i] says where row i then stands, after a first place that is kept for empty rows.
-  vector times(vector value, array[] int column, array[,] int runs, array[] int place, vector x) {
+  vector sparse_times(vector value, array[] int column, array[,] int runs, array[] int place,
+                      vector x) {
     vector[rows(value)] terms = value .* x[column];
     vector[1 + sum(runs[ : , 1])] totals;
     totals[1] = 0;
@@ -61,8 +62,8 @@ data {
   int<lower=1> G;  // groups
   array[N] int group;  // each row's group
   array[3] int by_group_size;  // by_group sums within groups
-  vector[by_group_size[1]] by_group_value;  // see times()
-  array[by_group_size[1]] int by_group_column;  // of each
+  vector[by_group_size[1]] by_group_value;  // its entries
+  array[by_group_size[1]] int by_group_column;  // each entry's column
   array[by_group_size[2], 2] int by_group_runs;  // rectangles of rows
   array[by_group_size[3]] int by_group_place;  // of each row
 }
@@ -92,9 +93,9 @@ model {
   vector[N] residual = row_y - row_W * z_mu;
   vector[N] log_sigma = base_sigma + W_sigma * z_sigma;
   vector[N] weight = exp(-2 * log_sigma);
-  vector[G] precision = times(by_group_value, by_group_column, by_group_runs, by_group_place, weight);
+  vector[G] precision = sparse_times(by_group_value, by_group_column, by_group_runs, by_group_place, weight);
   vector[G] mean_residual
-    = times(by_group_value, by_group_column, by_group_runs, by_group_place, weight .* residual) ./ precision;
+    = sparse_times(by_group_value, by_group_column, by_group_runs, by_group_place, weight .* residual) ./ precision;
   vector[G] inflation = 1 + square(tau) * precision;
   target += -0.5 * (N * log(2 * pi()) + 2 * sum(log_sigma) + sum(log(inflation))
                     + dot_product(weight, square(residual - mean_residual[group]))

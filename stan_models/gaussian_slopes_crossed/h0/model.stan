@@ -22,7 +22,8 @@ functions {
   // A sparse matrix times x. Its entries are `value`, in the columns `column`, padded with zeros so
   // that rows of like length form a rectangle: runs[b] is one's number of rows and their length.
   // place[i] says where row i then stands, after a first place that is kept for empty rows.
-  vector times(vector value, array[] int column, array[,] int runs, array[] int place, vector x) {
+  vector sparse_times(vector value, array[] int column, array[,] int runs, array[] int place,
+                      vector x) {
     vector[rows(value)] terms = value .* x[column];
     vector[1 + sum(runs[ : , 1])] totals;
     totals[1] = 0;
@@ -75,8 +76,8 @@ data {
   vector[E] on_diagonal;  // 1 or 0
   array[D * D] int entry_at;  // each place's entry, after a first of 0
   array[3] int products_size;  // products is Z'WZ, and each size's part
-  vector[products_size[1]] products_value;  // see times()
-  array[products_size[1]] int products_column;  // of each
+  vector[products_size[1]] products_value;  // its entries
+  array[products_size[1]] int products_column;  // each entry's column
   array[products_size[2], 2] int products_runs;  // rectangles of rows
   array[products_size[3]] int products_place;  // of each row
   int<lower=1> F;  // rows that stand for the largest factor
@@ -120,17 +121,19 @@ model {
   real log_scale = N * log(sigma) + log_errors;
   vector[S] inflation = 1 + group_size * square(tau_1 / sigma);
   vector[S] shrinkage = square(tau_1 / sigma) ./ inflation;
-  vector[S + 1] part = append_row(1, shrinkage);
-  vector[1] ratios = [tau_2]' / sigma;
-  vector[D] ratio = ratios[owner];
-  vector[E] entry = on_diagonal + ratio[entry_row] .* ratio[entry_column]
-    .* times(products_value, products_column, products_runs, products_place, part);
+  // The Schur complement is linear in these: Z'WZ, less each size's shrunken products.
+  vector[S + 1] combination = append_row(1, shrinkage);
+  vector[1] relative_sd = [tau_2]' / sigma;
+  vector[D] lambda = relative_sd[owner];
+  vector[E] entry = on_diagonal + lambda[entry_row] .* lambda[entry_column]
+    .* sparse_times(products_value, products_column, products_runs, products_place, combination);
   vector[E + 1] padded = append_row(0, entry);
   matrix[D, D] L = cholesky_decompose(to_matrix(padded[entry_at], D, D));
-  vector[D] score = to_matrix(score_y - score_W * z_mu, D, S + 1) * part / sigma;
-  vector[D] reduced = mdivide_left_tri_low(L, ratio .* score);
-  real whole = dot_self((factor_y - factor_W * z_mu) / sigma);
-  real squares = whole - dot_self(reduced) - dot_product(shrinkage[stratum], square((own_y - own_W * z_mu) / sigma));
-  target += -0.5 * (N * log(2 * pi()) + squares + dot_product(members, log(inflation)))
+  vector[D] score = to_matrix(score_y - score_W * z_mu, D, S + 1) * combination / sigma;
+  vector[D] whitened_score = mdivide_left_tri_low(L, lambda .* score);
+  real rss = dot_self((factor_y - factor_W * z_mu) / sigma);
+  real penalised_rss = rss - dot_self(whitened_score) - dot_product(shrinkage[stratum], square((own_y - own_W * z_mu) / sigma));
+  target += -0.5 * (N * log(2 * pi()) + penalised_rss
+                    + dot_product(members, log(inflation)))
             - log_scale - sum(log(diagonal(L)));
 }

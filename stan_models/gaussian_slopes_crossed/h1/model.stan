@@ -37,12 +37,12 @@ functions {
     vector[rows(w)] shrink = sqrt(unexplained(w));
     matrix[K, K] L = rep_matrix(0, K, K);
     for (i in 1 : K) {
-      real left = 1;
+      real residual_sd = 1;
       for (j in 1 : i - 1) {
-        L[i, j] = left * partial[((i - 1) * (i - 2)) %/% 2 + j];
-        left *= shrink[((i - 1) * (i - 2)) %/% 2 + j];
+        L[i, j] = residual_sd * partial[((i - 1) * (i - 2)) %/% 2 + j];
+        residual_sd *= shrink[((i - 1) * (i - 2)) %/% 2 + j];
       }
-      L[i, i] = left;
+      L[i, i] = residual_sd;
     }
     return L;
   }
@@ -75,8 +75,8 @@ functions {
     return total;
   }
 
-  // What they take from the cross-products of the last n columns.
-  matrix taken(array[] matrix U, int W, int K, int n) {
+  // U'U in the last n columns. Subtracted from their cross-products, it leaves the Schur complement.
+  matrix schur_update(array[] matrix U, int W, int K, int n) {
     matrix[n, n] total = crossprod(U[1][ : , W - n + 1 : W]);
     for (j in 2 : K) {
       total += crossprod(U[j][ : , W - n + 1 : W]);
@@ -183,20 +183,24 @@ model {
   matrix[K_1, K_1] Lambda_1 = diag_matrix([tau_1, tau_2]' / sigma);
   Lambda_1 = Lambda_1 * L_cor_1;
   matrix[K_2, K_2] Lambda_2 = diag_matrix([tau_3]' / sigma);
-  matrix[G_1 * W_1, K_1] left_1
+  // The Cholesky factor of A, by block elimination.
+  matrix[G_1 * W_1, K_1] schur_1
     = append_row(cross_1, to_matrix(segment(score, first_1, G_1 * K_1), G_1, K_1));
-  array[K_1] matrix[G_1, W_1] U_1 = eliminate(left_1, Lambda_1, G_1, W_1, K_1);
+  array[K_1] matrix[G_1, W_1] U_1 = eliminate(schur_1, Lambda_1, G_1, W_1, K_1);
   real half_log_det = log_pivots(U_1, K_1);
-  // The crossed factors, with the score as a last row.
-  matrix[D + 1, D + 1] gone = taken(U_1, W_1, K_1, D + 1);
-  matrix[D + 1, D] rest = append_row(cross_dense, tail(score, D)') - gone[ : , 1 : D];
-  matrix[D + 1, D] half_scaled = times_root(rest, Lambda_2, D + 1, G_2, K_2);
-  matrix[D, D] turned = half_scaled[1 : D]';
-  matrix[D, D] scaled = times_root(turned, Lambda_2, D, G_2, K_2);
-  matrix[D, D] L = cholesky_decompose(add_diag(0.5 * (scaled + scaled'), 1));
-  vector[D] reduced = mdivide_left_tri_low(L, half_scaled[D + 1]');
+  // The Schur complement S of the remaining factors, with the score as a last row.
+  matrix[D + 1, D + 1] schur_updates = schur_update(U_1, W_1, K_1, D + 1);
+  matrix[D + 1, D] schur_dense
+    = append_row(cross_dense, tail(score, D)') - schur_updates[ : , 1 : D];
+  // L is the Cholesky factor of I + Lambda' S Lambda, made symmetric against rounding.
+  matrix[D + 1, D] S_Lambda = times_root(schur_dense, Lambda_2, D + 1, G_2, K_2);
+  matrix[D, D] Lambda_S = S_Lambda[1 : D]';
+  matrix[D, D] Lambda_S_Lambda = times_root(Lambda_S, Lambda_2, D, G_2, K_2);
+  matrix[D, D] L
+    = cholesky_decompose(add_diag(0.5 * (Lambda_S_Lambda + Lambda_S_Lambda'), 1));
+  vector[D] whitened_score = mdivide_left_tri_low(L, S_Lambda[D + 1]');
   half_log_det += sum(log(diagonal(L)));
-  real whole = dot_self((factor_y - factor_W * z_mu) / sigma);
-  real squares = whole - (gone[D + 1, D + 1] + dot_self(reduced));
-  target += -0.5 * (N * log(2 * pi()) + squares) - log_scale - half_log_det;
+  real rss = dot_self((factor_y - factor_W * z_mu) / sigma);
+  real penalised_rss = rss - (schur_updates[D + 1, D + 1] + dot_self(whitened_score));
+  target += -0.5 * (N * log(2 * pi()) + penalised_rss) - log_scale - half_log_det;
 }

@@ -41,7 +41,8 @@ functions {
   // A sparse matrix times x. Its entries are `value`, in the columns `column`, padded with zeros so
   // that rows of like length form a rectangle: runs[b] is one's number of rows and their length.
   // place[i] says where row i then stands, after a first place that is kept for empty rows.
-  vector times(vector value, array[] int column, array[,] int runs, array[] int place, vector x) {
+  vector sparse_times(vector value, array[] int column, array[,] int runs, array[] int place,
+                      vector x) {
     vector[rows(value)] terms = value .* x[column];
     vector[1 + sum(runs[ : , 1])] totals;
     totals[1] = 0;
@@ -86,8 +87,8 @@ data {
   vector[G] guess_precision;  // its rough precision
   vector[G] side;  // -1 if all are zero, 1 if all are successes
   array[3] int by_group_size;  // by_group sums within groups
-  vector[by_group_size[1]] by_group_value;  // see times()
-  array[by_group_size[1]] int by_group_column;  // of each
+  vector[by_group_size[1]] by_group_value;  // its entries
+  array[by_group_size[1]] int by_group_column;  // each entry's column
   array[by_group_size[2], 2] int by_group_runs;  // rectangles of rows
   array[by_group_size[3]] int by_group_place;  // of each row
   int<lower=0> bisections;  // for a start that is far off
@@ -122,35 +123,38 @@ model {
   // Likelihood, with each group's effect integrated out by adaptive quadrature
   vector[N] row_shape = rep_vector(shape, N);
   vector[N] eta = base_mu + W_mu * z_mu;
-  vector[G] level = log(1e-200 + times(by_group_value, by_group_column, by_group_runs, by_group_place, exp(fmin(eta, log(20 * row_shape + 1e100 * y)))));
+  vector[G] level = log(1e-200 + sparse_times(by_group_value, by_group_column, by_group_runs, by_group_place, exp(fmin(eta, log(20 * row_shape + 1e100 * y)))));
   // Each effect is tau * v, with v standard normal. Find the mode and curvature in v.
   vector[G] curvature = 1 + square(tau) * guess_precision;
   vector[G] mode = tau * guess_precision .* needed_move(level, guess, side) ./ curvature;
+  // Bisect within 40 prior SDs of that start. Clipping 1e9 times the slope to [-1, 1]
+  // takes the sign of each group's slope at once.
   for (i in 1 : bisections) {
     matrix[N, 2] by_row = row_slopes(eta + (tau * mode)[group], y, row_shape);
     matrix[G, 2] slopes = append_col(
-      times(by_group_value, by_group_column, by_group_runs, by_group_place, by_row[ : , 1]),
-      times(by_group_value, by_group_column, by_group_runs, by_group_place, by_row[ : , 2]));
+      sparse_times(by_group_value, by_group_column, by_group_runs, by_group_place, by_row[ : , 1]),
+      sparse_times(by_group_value, by_group_column, by_group_runs, by_group_place, by_row[ : , 2]));
     mode += 40 * 0.5 ^ i * fmin(fmax(1e9 * (tau * slopes[ : , 1] - mode), -1), 1);
   }
   for (i in 1 : newton_steps) {
     matrix[N, 2] by_row = row_slopes(eta + (tau * mode)[group], y, row_shape);
     matrix[G, 2] slopes = append_col(
-      times(by_group_value, by_group_column, by_group_runs, by_group_place, by_row[ : , 1]),
-      times(by_group_value, by_group_column, by_group_runs, by_group_place, by_row[ : , 2]));
+      sparse_times(by_group_value, by_group_column, by_group_runs, by_group_place, by_row[ : , 1]),
+      sparse_times(by_group_value, by_group_column, by_group_runs, by_group_place, by_row[ : , 2]));
     curvature = 1 + square(tau) * slopes[ : , 2];
     vector[G] move = (tau * slopes[ : , 1] - mode) ./ curvature;
-    mode += move .* inv_sqrt(1 + square(0.5 * tau * move));  // full steps can diverge
+    // Full steps can diverge, so each is damped to under 2 on the scale of the link.
+    mode += move .* inv_sqrt(1 + square(0.5 * tau * move));
   }
-  vector[G] spread = inv_sqrt(curvature);
+  vector[G] v_sd = inv_sqrt(curvature);
   matrix[G, Q] term;
   for (q in 1 : Q) {
-    term[ : , q] = log_weight[q] - 0.5 * square(mode + spread * node[q])
-      + times(by_group_value, by_group_column, by_group_runs, by_group_place, row_log_lik(eta + (tau * mode + tau * spread * node[q])[group], y, row_shape));
+    term[ : , q] = log_weight[q] - 0.5 * square(mode + v_sd * node[q])
+      + sparse_times(by_group_value, by_group_column, by_group_runs, by_group_place, row_log_lik(eta + (tau * mode + tau * v_sd * node[q])[group], y, row_shape));
   }
   for (g in 1 : G) {
     target += log_sum_exp(term[g]);
   }
-  target += sum(log(spread));
+  target += sum(log(v_sd));
   target += sum(row_constant(y, row_shape));
 }

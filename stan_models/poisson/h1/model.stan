@@ -16,6 +16,7 @@
 functions {
   // Log probability of the count y at the log mean eta. It is measured from its value near the
   // top (eta = guess), so that large counts lose no precision.
+  // Here and below, exponents stop at 300, so that neither they nor their squares overflow.
   vector row_log_lik(vector eta, vector y, vector guess) {
     return y .* (eta - guess) - exp(guess) .* expm1(fmin(eta - guess, 300));
   }
@@ -98,6 +99,8 @@ model {
   // Each effect is tau * v, with v standard normal. Find the mode and curvature in v.
   vector[G] curvature = 1 + square(tau) * guess_precision;
   vector[G] mode = tau * guess_precision .* needed_move(level, guess, side) ./ curvature;
+  // Bisect within 40 prior SDs of that start. Clipping 1e9 times the slope to [-1, 1]
+  // takes the sign of each group's slope at once.
   for (i in 1 : bisections) {
     matrix[G, 2] slopes = group_slopes(tau * mode, level, total, guess);
     mode += 40 * 0.5 ^ i * fmin(fmax(1e9 * (tau * slopes[ : , 1] - mode), -1), 1);
@@ -106,17 +109,18 @@ model {
     matrix[G, 2] slopes = group_slopes(tau * mode, level, total, guess);
     curvature = 1 + square(tau) * slopes[ : , 2];
     vector[G] move = (tau * slopes[ : , 1] - mode) ./ curvature;
-    mode += move .* inv_sqrt(1 + square(0.5 * tau * move));  // full steps can diverge
+    // Full steps can diverge, so each is damped to under 2 on the scale of the link.
+    mode += move .* inv_sqrt(1 + square(0.5 * tau * move));
   }
-  vector[G] spread = inv_sqrt(curvature);
+  vector[G] v_sd = inv_sqrt(curvature);
   matrix[G, Q] term;
   for (q in 1 : Q) {
-    term[ : , q] = log_weight[q] - 0.5 * square(mode + spread * node[q])
-      + group_log_lik(tau * mode + tau * spread * node[q], level, total, guess);
+    term[ : , q] = log_weight[q] - 0.5 * square(mode + v_sd * node[q])
+      + group_log_lik(tau * mode + tau * v_sd * node[q], level, total, guess);
   }
   for (g in 1 : G) {
     target += log_sum_exp(term[g]);
   }
-  target += sum(log(spread));
+  target += sum(log(v_sd));
   target += constant + dot_product(y, eta - log_y) + dot_product(total, guess - level) + 0.5 * (N - G);
 }

@@ -38,18 +38,19 @@ functions {
     vector[rows(w)] shrink = sqrt(unexplained(w));
     matrix[K, K] L = rep_matrix(0, K, K);
     for (i in 1 : K) {
-      real left = 1;
+      real residual_sd = 1;
       for (j in 1 : i - 1) {
-        L[i, j] = left * partial[((i - 1) * (i - 2)) %/% 2 + j];
-        left *= shrink[((i - 1) * (i - 2)) %/% 2 + j];
+        L[i, j] = residual_sd * partial[((i - 1) * (i - 2)) %/% 2 + j];
+        residual_sd *= shrink[((i - 1) * (i - 2)) %/% 2 + j];
       }
-      L[i, i] = left;
+      L[i, i] = residual_sd;
     }
     return L;
   }
 
   // Log probability of the count y at the log mean eta. It is measured from its value near the
   // top (eta = guess), so that large counts lose no precision.
+  // Here and below, exponents stop at 300, so that neither they nor their squares overflow.
   vector row_log_lik(vector eta, vector y, vector guess) {
     return y .* (eta - guess) - exp(guess) .* expm1(fmin(eta - guess, 300));
   }
@@ -87,8 +88,8 @@ functions {
     return total;
   }
 
-  // What they take from the cross-products of the last n columns.
-  matrix taken(array[] matrix U, int W, int K, int n) {
+  // U'U in the last n columns. Subtracted from their cross-products, it leaves the Schur complement.
+  matrix schur_update(array[] matrix U, int W, int K, int n) {
     matrix[n, n] total = crossprod(U[1][ : , W - n + 1 : W]);
     for (j in 2 : K) {
       total += crossprod(U[j][ : , W - n + 1 : W]);
@@ -103,7 +104,7 @@ functions {
 
   // The right-hand sides of a factor's triangular systems. `known` has a row for each group: minus
   // the effects of the factors that were eliminated later, and then 1 for the score.
-  matrix remaining(array[] matrix U, matrix known, int G, int W, int K) {
+  matrix right_hand_sides(array[] matrix U, matrix known, int G, int W, int K) {
     matrix[G, K] right;
     for (j in 1 : K) {
       right[ : , j] = rows_dot_product(U[j][ : , K + 1 : W], known);
@@ -114,20 +115,28 @@ functions {
   // Their solutions, a row for each group.
   matrix back_substitute(array[] matrix U, matrix right, int G, int K) {
     matrix[G, K] v;
-    for (back in 0 : K - 1) {
-      vector[G] rest = right[ : , K - back];
-      for (i in K - back + 1 : K) {
-        rest -= U[K - back][ : , i] .* v[ : , i];
+    for (done in 0 : K - 1) {
+      vector[G] residual = right[ : , K - done];
+      for (i in K - done + 1 : K) {
+        residual -= U[K - done][ : , i] .* v[ : , i];
       }
-      v[ : , K - back] = rest ./ U[K - back][ : , K - back];
+      v[ : , K - done] = residual ./ U[K - done][ : , K - done];
     }
     return v;
+  }
+
+  // The solution x of L' x = b, for a lower triangular L of size D. `reversed` is D down to 1, and in
+  // that order L' is lower triangular too.
+  vector solve_transposed(matrix L, vector b, array[] int reversed, int D) {
+    matrix[D, D] upper_L = L';
+    return mdivide_left_tri_low(upper_L[reversed, reversed], b[reversed])[reversed];
   }
 
   // A sparse matrix times x. Its entries are `value`, in the columns `column`, padded with zeros so
   // that rows of like length form a rectangle: runs[b] is one's number of rows and their length.
   // place[i] says where row i then stands, after a first place that is kept for empty rows.
-  vector times(vector value, array[] int column, array[,] int runs, array[] int place, vector x) {
+  vector sparse_times(vector value, array[] int column, array[,] int runs, array[] int place,
+                      vector x) {
     vector[rows(value)] terms = value .* x[column];
     vector[1 + sum(runs[ : , 1])] totals;
     totals[1] = 0;
@@ -184,43 +193,43 @@ data {
   int<lower=1> first_2;  // its first effect
   int<lower=1> W_1;  // columns that a group of factor 1 meets, and the score
   int<lower=1> D;  // effects in the dense block
-  array[D] int back;  // D down to 1
+  array[D] int reversed;  // D down to 1
   array[3] int Z_size;  // Z holds the columns of the effects
-  vector[Z_size[1]] Z_value;  // see times()
-  array[Z_size[1]] int Z_column;  // of each
+  vector[Z_size[1]] Z_value;  // its entries
+  array[Z_size[1]] int Z_column;  // each entry's column
   array[Z_size[2], 2] int Z_runs;  // rectangles of rows
   array[Z_size[3]] int Z_place;  // of each row
   array[3] int Zt_size;  // Zt is Z'
-  vector[Zt_size[1]] Zt_value;  // see times()
-  array[Zt_size[1]] int Zt_column;  // of each
+  vector[Zt_size[1]] Zt_value;  // its entries
+  array[Zt_size[1]] int Zt_column;  // each entry's column
   array[Zt_size[2], 2] int Zt_runs;  // rectangles of rows
   array[Zt_size[3]] int Zt_place;  // of each row
   array[3] int map_1_size;  // map_1 gives cross_1
-  vector[map_1_size[1]] map_1_value;  // see times()
-  array[map_1_size[1]] int map_1_column;  // of each
+  vector[map_1_size[1]] map_1_value;  // its entries
+  array[map_1_size[1]] int map_1_column;  // each entry's column
   array[map_1_size[2], 2] int map_1_runs;  // rectangles of rows
   array[map_1_size[3]] int map_1_place;  // of each row
   array[3] int map_dense_size;  // map_dense gives cross_dense
-  vector[map_dense_size[1]] map_dense_value;  // see times()
-  array[map_dense_size[1]] int map_dense_column;  // of each
+  vector[map_dense_size[1]] map_dense_value;  // its entries
+  array[map_dense_size[1]] int map_dense_column;  // each entry's column
   array[map_dense_size[2], 2] int map_dense_runs;  // rectangles of rows
   array[map_dense_size[3]] int map_dense_place;  // of each row
   int<lower=0> newton_steps;  // moves of the quadratics
   real longest_move;  // in each of them
-  vector[N] first_anchor;  // where each quadratic starts
+  vector[N] first_eta_0;  // where each quadratic starts
   vector[N] first_slope;  // its slope there
   vector[N] first_weight;  // minus its curvature
-  vector[N] side;  // the way its anchor may slide
+  vector[N] side;  // -1 if all zero, 1 if all successes
   int<lower=1> G;  // groups
   array[N] int group;  // each row's group
   array[3] int by_group_size;  // by_group sums within groups
-  vector[by_group_size[1]] by_group_value;  // see times()
-  array[by_group_size[1]] int by_group_column;  // of each
+  vector[by_group_size[1]] by_group_value;  // its entries
+  array[by_group_size[1]] int by_group_column;  // each entry's column
   array[by_group_size[2], 2] int by_group_runs;  // rectangles of rows
   array[by_group_size[3]] int by_group_place;  // of each row
   matrix[G, K_1] linear;  // widens each group's draws
   matrix[G, K_1] cubic;  // lengthens their tails
-  matrix[N, K_1] Z_1;  // the columns of factor 1
+  matrix[N, K_1] lead_columns;  // the columns of factor 1
   int<lower=1> P;  // pairs of draws for each of its groups
 }
 parameters {
@@ -265,63 +274,70 @@ model {
   Lambda_1 = Lambda_1 * L_cor_1;
   matrix[K_2, K_2] Lambda_2 = diag_matrix([tau_3]');
   vector[N] fixed = base_mu + W_mu * z_mu;
-  // A quadratic stands in for each row's log-likelihood, which makes the effects normal.
-  vector[N] anchor = fixed + needed_move(fixed, first_anchor, side);
+  // Each row's log-likelihood is expanded to second order about eta_0, which makes the
+  // effects normal. The expansion has this slope, and its curvature is minus the weight.
+  vector[N] eta_0 = fixed + needed_move(fixed, first_eta_0, side);
   vector[N] slope = first_slope;
   vector[N] weight = first_weight;
   for (pass in 0 : newton_steps) {
-    vector[Q] score = times(Zt_value, Zt_column, Zt_runs, Zt_place, slope + weight .* (anchor - fixed));
+    vector[Q] score = sparse_times(Zt_value, Zt_column, Zt_runs, Zt_place, slope + weight .* (eta_0 - fixed));
     matrix[G_1 * (W_1 - 1), K_1] cross_1 = to_matrix(
-      times(map_1_value, map_1_column, map_1_runs, map_1_place, weight), G_1 * (W_1 - 1), K_1);
+      sparse_times(map_1_value, map_1_column, map_1_runs, map_1_place, weight), G_1 * (W_1 - 1), K_1);
     matrix[D, D] cross_dense = to_matrix(
-      times(map_dense_value, map_dense_column, map_dense_runs, map_dense_place, weight), D, D);
-    matrix[G_1 * W_1, K_1] left_1
+      sparse_times(map_dense_value, map_dense_column, map_dense_runs, map_dense_place, weight), D, D);
+    // The Cholesky factor of A, by block elimination.
+    matrix[G_1 * W_1, K_1] schur_1
       = append_row(cross_1, to_matrix(segment(score, first_1, G_1 * K_1), G_1, K_1));
-    array[K_1] matrix[G_1, W_1] U_1 = eliminate(left_1, Lambda_1, G_1, W_1, K_1);
+    array[K_1] matrix[G_1, W_1] U_1 = eliminate(schur_1, Lambda_1, G_1, W_1, K_1);
     real half_log_det = log_pivots(U_1, K_1);
-    // The crossed factors, with the score as a last row.
-    matrix[D + 1, D + 1] gone = taken(U_1, W_1, K_1, D + 1);
-    matrix[D + 1, D] rest = append_row(cross_dense, tail(score, D)') - gone[ : , 1 : D];
-    matrix[D + 1, D] half_scaled = times_root(rest, Lambda_2, D + 1, G_2, K_2);
-    matrix[D, D] turned = half_scaled[1 : D]';
-    matrix[D, D] scaled = times_root(turned, Lambda_2, D, G_2, K_2);
-    matrix[D, D] L = cholesky_decompose(add_diag(0.5 * (scaled + scaled'), 1));
-    vector[D] reduced = mdivide_left_tri_low(L, half_scaled[D + 1]');
+    // The Schur complement S of the remaining factors, with the score as a last row.
+    matrix[D + 1, D + 1] schur_updates = schur_update(U_1, W_1, K_1, D + 1);
+    matrix[D + 1, D] schur_dense
+      = append_row(cross_dense, tail(score, D)') - schur_updates[ : , 1 : D];
+    // L is the Cholesky factor of I + Lambda' S Lambda, made symmetric against rounding.
+    matrix[D + 1, D] S_Lambda = times_root(schur_dense, Lambda_2, D + 1, G_2, K_2);
+    matrix[D, D] Lambda_S = S_Lambda[1 : D]';
+    matrix[D, D] Lambda_S_Lambda = times_root(Lambda_S, Lambda_2, D, G_2, K_2);
+    matrix[D, D] L
+      = cholesky_decompose(add_diag(0.5 * (Lambda_S_Lambda + Lambda_S_Lambda'), 1));
+    vector[D] whitened_score = mdivide_left_tri_low(L, S_Lambda[D + 1]');
     half_log_det += sum(log(diagonal(L)));
     vector[Q] shift = (pass == newton_steps) * tail(noise, Q);
-    matrix[D, D] upper_L = L';
-    vector[D] pull = (reduced + tail(shift, D));
-    vector[D] v_dense = mdivide_left_tri_low(upper_L[back, back], pull[back])[back];
+    // Back substitution gives the effects, from the last factor to the first.
+    vector[D] v_dense = solve_transposed(L, whitened_score + tail(shift, D), reversed, D);
     matrix[1, D] v_row = to_matrix(v_dense, 1, D);
     vector[D] u_dense = to_vector(times_root(v_row, Lambda_2', 1, G_2, K_2));
     matrix[G_1, K_1] v_1 = back_substitute(U_1,
-      remaining(U_1, append_col(rep_matrix(-u_dense', G_1), rep_matrix(1, G_1, 1)), G_1, W_1, K_1), G_1, K_1);
+      right_hand_sides(U_1, append_col(rep_matrix(-u_dense', G_1), rep_matrix(1, G_1, 1)), G_1, W_1, K_1), G_1, K_1);
     matrix[G_1, K_1] u_1 = v_1 * Lambda_1';
     vector[Q] u = append_row(to_vector(u_1), u_dense);
-    vector[N] eta = fixed + times(Z_value, Z_column, Z_runs, Z_place, u);
+    vector[N] eta = fixed + sparse_times(Z_value, Z_column, Z_runs, Z_place, u);
     if (pass < newton_steps) {
-      vector[N] move = eta - anchor;
-      anchor += move .* inv_sqrt(1 + square(move / longest_move));  // full steps can diverge
-      matrix[N, 2] slopes = row_slopes(anchor, y);
+      // A Newton step, damped to under longest_move, since full steps can diverge.
+      vector[N] move = eta - eta_0;
+      eta_0 += move .* inv_sqrt(1 + square(move / longest_move));
+      matrix[N, 2] slopes = row_slopes(eta_0, y);
       slope = slopes[ : , 1];
       weight = slopes[ : , 2];
     } else {
-      // Each group of factor 1 weighs P mirrored pairs of draws of its own effects.
+      // Each group of factor 1 weighs P antithetic pairs of draws of its own effects.
       matrix[G, 2 * P] term;
-      array[P] matrix[G, K_1] detours;
+      array[P] matrix[G, K_1] u_deviation;
       for (p in 1 : P) {
         matrix[G, K_1] z = to_matrix(segment(noise, G * K_1 * (p - 1) + 1, G * K_1), G, K_1);
-        matrix[G, K_1] own = z .* (linear + cubic .* square(z));
-        matrix[G, K_1] detour = back_substitute(U_1, own, G, K_1);
-        detours[p] = detour * Lambda_1';
-        vector[N] change = (Z_1 .* detours[p][group]) * rep_vector(1, K_1);
-        vector[G] even = (0.5 * (square(z) - square(v_1) - square(detour))
+        // A cubic in z lengthens the tails. The log of its derivative enters the weight.
+        matrix[G, K_1] z_cubic = z .* (linear + cubic .* square(z));
+        matrix[G, K_1] v_deviation = back_substitute(U_1, z_cubic, G, K_1);
+        u_deviation[p] = v_deviation * Lambda_1';
+        vector[N] change = (lead_columns .* u_deviation[p][group]) * rep_vector(1, K_1);
+        // The log of prior over proposal, in its even and odd parts as a function of z.
+        vector[G] even = (0.5 * (square(z) - square(v_1) - square(v_deviation))
                           + log(linear + 3 * cubic .* square(z))) * rep_vector(1, K_1);
-        vector[G] odd = (v_1 .* detour) * rep_vector(1, K_1);
+        vector[G] odd = (v_1 .* v_deviation) * rep_vector(1, K_1);
         term[ : , p] = even - odd
-          + times(by_group_value, by_group_column, by_group_runs, by_group_place, row_log_lik(eta + change, y, log_y));
+          + sparse_times(by_group_value, by_group_column, by_group_runs, by_group_place, row_log_lik(eta + change, y, log_y));
         term[ : , P + p] = even + odd
-          + times(by_group_value, by_group_column, by_group_runs, by_group_place, row_log_lik(eta - change, y, log_y));
+          + sparse_times(by_group_value, by_group_column, by_group_runs, by_group_place, row_log_lik(eta - change, y, log_y));
       }
       for (g in 1 : G) {
         target += log_sum_exp(term[g]);

@@ -24,7 +24,9 @@ functions {
   }
 
   // Its first derivative in eta, and the Fisher information: the second derivative can be positive.
-  // Below a nu of about 4 that is smoothly raised, as far as Newton steps need if they are to settle.
+  // Newton steps settle only if this is over half of the greatest curvature, (nu + 1) / (nu sigma^2).
+  // So the last factor raises it to 0.55 of that, which matters below a nu of about 4. The factor is
+  // a smooth maximum of 1 and the rise needed: their p-norm, with p = 16.
   matrix row_slopes(vector eta, vector y, vector sigma, vector nu) {
     return append_col((nu + 1) .* (y - eta) ./ (nu .* square(sigma) + square(y - eta)),
                       (nu + 1) ./ ((nu + 3) .* square(sigma))

@@ -27,7 +27,9 @@ functions {
   }
 
   // Its first derivative in eta, and the Fisher information: the second derivative can be positive.
-  // Below a nu of about 4 that is smoothly raised, as far as Newton steps need if they are to settle.
+  // Newton steps settle only if this is over half of the greatest curvature, (nu + 1) / (nu sigma^2).
+  // So the last factor raises it to 0.55 of that, which matters below a nu of about 4. The factor is
+  // a smooth maximum of 1 and the rise needed: their p-norm, with p = 16.
   matrix row_slopes(vector eta, vector y, vector sigma, vector nu) {
     return append_col((nu + 1) .* (y - eta) ./ (nu .* square(sigma) + square(y - eta)),
                       (nu + 1) ./ ((nu + 3) .* square(sigma))
@@ -37,7 +39,8 @@ functions {
   // A sparse matrix times x. Its entries are `value`, in the columns `column`, padded with zeros so
   // that rows of like length form a rectangle: runs[b] is one's number of rows and their length.
   // place[i] says where row i then stands, after a first place that is kept for empty rows.
-  vector times(vector value, array[] int column, array[,] int runs, array[] int place, vector x) {
+  vector sparse_times(vector value, array[] int column, array[,] int runs, array[] int place,
+                      vector x) {
     vector[rows(value)] terms = value .* x[column];
     vector[1 + sum(runs[ : , 1])] totals;
     totals[1] = 0;
@@ -82,8 +85,8 @@ data {
   int<lower=1> G;  // groups
   array[N] int group;  // each row's group
   array[3] int by_group_size;  // by_group sums within groups
-  vector[by_group_size[1]] by_group_value;  // see times()
-  array[by_group_size[1]] int by_group_column;  // of each
+  vector[by_group_size[1]] by_group_value;  // its entries
+  array[by_group_size[1]] int by_group_column;  // each entry's column
   array[by_group_size[2], 2] int by_group_runs;  // rectangles of rows
   array[by_group_size[3]] int by_group_place;  // of each row
   vector[G] stagger;  // moves each group's grid a little
@@ -128,7 +131,7 @@ model {
   matrix[G, Q] term;
   for (q in 1 : Q) {
     term[ : , q] = -0.5 * square(node[q] + stagger)
-      + times(by_group_value, by_group_column, by_group_runs, by_group_place, row_log_lik(eta + tau * (node[q] + stagger[group]) .* column, y, row_sigma, row_nu));
+      + sparse_times(by_group_value, by_group_column, by_group_runs, by_group_place, row_log_lik(eta + tau * (node[q] + stagger[group]) .* column, y, row_sigma, row_nu));
   }
   for (g in 1 : G) {
     target += log_sum_exp(term[g]);
