@@ -19,7 +19,7 @@ _CONSTRAINTS_A_ROUND = 500
 def require_finite_optimum(spec: Spec) -> None:
     """Every prior left in `spec` falls to zero in both tails, so only the rest can run off."""
     design = spec.design
-    if design.family.support not in ("counts", "trials"):
+    if not design.family.is_count:
         return
     free = [
         c for c in range(len(design.fixed["mu"].names)) if c not in spec.coefficients["mu"].given
@@ -32,7 +32,7 @@ def require_finite_optimum(spec: Spec) -> None:
             f"{_pure_levels(design, separated)} Give {'it' if len(involved) == 1 else 'them'} a "
             f"prior, such as coef_prior(Normal(0, 2.5), coef={involved!r})."
         )
-    if design.family.support == "trials":
+    if design.family.has_trials:
         _require_mixed_groups(spec)
 
 
@@ -121,7 +121,7 @@ def _rising_direction(constraints: Floats) -> Floats | None:
 def _pure_levels(design: Design, separated: Bools) -> str:
     response, found = design.response, []
     outcomes = {"0": response.values == 0}
-    if design.family.name == "binomial":
+    if design.family.has_trials:
         outcomes["a success"] = response.values == response.trials
     for variable, alias in design.formula.variables.used.items():
         column = design.frame.values[alias]

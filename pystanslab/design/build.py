@@ -69,7 +69,7 @@ def build_design(
     se: str | None = None,
     cov: object = None,
 ) -> Design:
-    if se is not None and family.name != "gaussian":
+    if se is not None and not family.takes_known_errors:
         raise UnsupportedError(f"'se' is for the gaussian family, not {family.name!r}.")
     table = as_table(data)
     formula = parse(source, list(table.columns), family.dpars if se is None else ("mu",), se)

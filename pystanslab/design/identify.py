@@ -35,7 +35,7 @@ def require_identified(
     if is_lone_intercept(components) or not components:
         return
     # A variance of each row's own is the dispersion's part, or else a binary link's scale.
-    own = np.ones((len(response.trials), int(family.name == "binomial")))
+    own = np.ones((len(response.trials), int(family.has_trials)))
     own = np.linalg.qr(fixed["sigma"].matrix)[0] if "sigma" in fixed else own
     independent = tuple(each for each in components if each.grouping.relatedness is None)
     if independent:
@@ -59,7 +59,7 @@ def _lone_cause(
     one_each = sizes.max() == 1 and grouping.relatedness is None
     if one_each and "sigma" in fixed and component.is_intercept:
         return "every group has one row, so its variance cannot be told from sigma"
-    if one_each and family.name == "binomial":
+    if one_each and family.has_trials:
         return "every group has one binary observation"
     if grouping.relatedness is not None and not np.ptp(grouping.relatedness):
         return "its covariance matrix gives every group the same effect"

@@ -32,13 +32,13 @@ def build_response(formula: Formula, frame: Frame, family: Family) -> Response:
     texts = [expression.text for expression in formula.response]
     columns = [evaluate(expression, frame, formula.variables) for expression in formula.response]
     if len(columns) == 2:
-        if family.name != "binomial":
+        if not family.has_trials:
             raise FormulaError("A cbind(successes, failures) response needs family='binomial'.")
         successes, failures = (_counts(*pair, frame) for pair in zip(columns, texts, strict=True))
         if not (successes + failures).any():
             raise DataError("Every row has zero trials.")
         return Response(f"cbind({', '.join(texts)})", successes, successes + failures)
-    if family.name == "binomial":
+    if family.has_trials:
         return _binary(columns[0], texts[0], frame)
     convert = _counts if family.support == "counts" else as_numbers
     values = convert(columns[0], texts[0], frame)
@@ -46,7 +46,7 @@ def build_response(formula: Formula, frame: Frame, family: Family) -> Response:
         _require_inside(
             values, f"A {family.name} response", texts[0], frame, family.support == "unit"
         )
-    values = np.log(values) if family.name == "lognormal" else values
+    values = family.to_modelled(values)
     return Response(texts[0], values, np.ones(len(values)), se=_standard_errors(formula, frame))
 
 

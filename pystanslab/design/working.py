@@ -10,8 +10,8 @@ def working_response(design: Design) -> tuple[Floats, Floats]:
     response, mean = design.response, design.fixed["mu"]
     if design.family.is_count:
         values, precisions = design.link.guess(response.values, response.trials)
-        if "shape" in design.fixed:
-            precisions = 1 / (1 / precisions + 1 / design.family.dispersions["shape"].typical)
+        for each in design.family.dispersions.values():  # each adds variance on the link scale
+            precisions = 1 / (1 / precisions + each.typical**each.variance_power)
         return values, precisions
     values = design.link.apply(response.values)
     if response.se is not None:
@@ -23,5 +23,5 @@ def working_response(design: Design) -> tuple[Floats, Floats]:
 
 def open_sides(design: Design, counts: Floats, trials: Floats) -> Floats:
     """The way in which the likelihood of each count rises for ever: -1, 1, or 0 for neither."""
-    is_full = (counts == trials) & (design.family.support == "trials")
+    is_full = (counts == trials) & design.family.has_trials
     return is_full.astype(float) - ((counts == 0) & design.family.is_count)

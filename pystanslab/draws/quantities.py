@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 
 import numpy as np
-from scipy import special
 
 from pystanslab.arrays import Floats
 from pystanslab.design.build import Design
@@ -74,17 +73,7 @@ def _residual_variance(design: Design, coefficients: dict[str, Floats]) -> Float
             / counts.sum()
         )
 
-    family, response = design.family.name, design.response
-    mean = max(float(response.values.mean()), 1e-300)
-    if response.se is not None:
+    if (response := design.response).se is not None:
         return response.typical_se**2
-    if "sigma" in design.fixed:
-        return mean_of("sigma", 2)
-    if family == "binomial":
-        return design.link.latent_variance
-    if family == "gamma":
-        return special.polygamma(1, mean_of("shape", 1))
-    if family == "beta":
-        return special.polygamma(1, np.outer([mean, 1 - mean], mean_of("phi", 1))).sum(axis=0)
-    # That of a log-normal variable with the counts' mean and variance.
-    return np.log1p(1 / mean + (mean_of("shape", -1) if family == "negative_binomial" else 0))
+    mean = max(float(response.values.mean()), 1e-300)
+    return design.family.law.latent_variance(design.link, mean, mean_of)

@@ -72,3 +72,9 @@ def _draw_large_counts(
     mean: Floats, variance_ratio: Floats | float, rng: np.random.Generator
 ) -> Floats:
     return np.round(mean * (1 + rng.standard_normal(mean.shape) * np.sqrt(variance_ratio / mean)))
+
+
+def invert_trigamma(total: float, shares: list[float]) -> float:
+    """The x at which trigamma(share·x) sums to about this; trigamma(x) is near 1/x + 1/x²."""
+    linear, square = sum(1 / each for each in shares), sum(each**-2 for each in shares)
+    return (linear + (linear**2 + 4 * square * total) ** 0.5) / (2 * total)

@@ -81,7 +81,7 @@ def find_mode(spec: Spec, engine_name: str, progress: Progress) -> Mode:
             refinement = needed
             continue
         if first and not is_approximate and not is_accurate(first):
-            raise no_optimum(spec.design.dispersions)  # it has outrun the finest rule
+            raise no_optimum(spec.design)  # it has outrun the finest rule
         if first and is_approximate and boundary.excess(first.point) > 1:
             peaks = [first]
             break
@@ -103,7 +103,7 @@ def find_mode(spec: Spec, engine_name: str, progress: Progress) -> Mode:
     if is_approximate and (peak.converged or not spec.design.dispersions):
         found = true_peak(target, density, peak, boundary, progress)
     if found is None or not found.converged:
-        raise no_optimum(spec.design.dispersions)
+        raise no_optimum(spec.design)
     point = found.point
     penalty = render(target.parameters.declarations() + target.parameters.penalty(), "Penalty.")
     return Mode(

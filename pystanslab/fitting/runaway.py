@@ -1,32 +1,29 @@
 """Telling a peak from a point on the way to infinity."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from pystanslab.arrays import Floats
 from pystanslab.checks.exact_levels import own_levels
+from pystanslab.design.build import Design
 from pystanslab.errors import FitError
 from pystanslab.numerics.newton import Peak
 from pystanslab.targets.target import Target
 
 _PROBE, _LEAST_FALL = 3.0, 1e-4  # in log dispersion, and in the objective
 _DEEPEST = 15.0  # in log sigma, below the residual SD
-_ADVICE = {
-    "sigma": "Sigma may be shrinking to 0 on rows that the model can fit exactly: simplify its "
-    "formula, or give it or its coefficients a prior.",
-    "nu": "nu may be growing without limit, as it does on Gaussian data: give it a prior.",
-    "shape": "The shape may be growing without limit, as it does on Poisson data: give it a prior.",
-    "phi": "phi may be growing without limit on rows that the model can fit exactly: give it a "
-    "prior.",
-    "sd": "A group SD may be growing without limit, as when no group has both outcomes: give it a "
-    "prior with sd_prior, or use sample().",
-}
+_SD_ADVICE = (
+    "A group SD may be growing without limit, as when no group has both outcomes: give it a prior "
+    "with sd_prior, or use sample()."
+)
 
 
-def no_optimum(suspects: Sequence[str]) -> FitError:
-    advice = " ".join(_ADVICE[name] for name in suspects or ["sd"])
-    return FitError(f"No finite optimum could be verified. {advice}")
+def no_optimum(design: Design, suspect: str | None = None) -> FitError:
+    """Without a suspect, every dispersion is one or, if there is none, an SD."""
+    dpars = [suspect] if suspect else design.dispersions
+    advice = " ".join(design.family.dispersions[each].runaway for each in dpars)
+    return FitError(f"No finite optimum could be verified. {advice or _SD_ADVICE}")
 
 
 def require_finite_dispersions(
@@ -37,7 +34,7 @@ def require_finite_dispersions(
     for dpar in target.spec.design.dispersions:
         for step in _probes(target, dpar, peak):
             if max(objective(peak.point + step), objective(peak.point - step)) > least:
-                raise no_optimum([dpar])
+                raise no_optimum(target.spec.design, dpar)
 
 
 def require_computable(target: Target, peak: Peak) -> None:
@@ -46,7 +43,7 @@ def require_computable(target: Target, peak: Peak) -> None:
     if target.spec.design.family.is_normal or sigma is None:
         return
     if (sigma.matrix @ peak.point[target.axes(["z_sigma"])]).min() < -_DEEPEST:
-        raise no_optimum(["sigma"])
+        raise no_optimum(target.spec.design, "sigma")
 
 
 def _probes(target: Target, dpar: str, peak: Peak) -> Iterator[Floats]:

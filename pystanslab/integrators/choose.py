@@ -25,7 +25,7 @@ def choose_integrator(
 ) -> Integrator:
     design = spec.design
     is_scalar = len(components) == 1 and components[0].grouping.relatedness is None
-    if is_scalar and design.family.name == "student_t":
+    if is_scalar and not design.family.is_log_concave:
         return EvenGrid(observe(design, coordinates, components), components)
     if components and not is_lone_intercept(components):
         plan = choose_plan(components, constant_weights=design.has_constant_weights)

@@ -62,7 +62,7 @@ def _guesses(design: Design, grouping: Grouping) -> Fragments:
         guess, precision = design.link.guess(totals, trials)
     else:
         guess = grouping.sums(values * weights) / grouping.sums(weights)
-    if design.dispersions:
+    if design.family.kernel == "rows":
         precision = grouping.sums(weights)
     sides = open_sides(design, totals, trials)
     data = (
@@ -79,7 +79,7 @@ def condition(design: Design, observations: Observations, grouping: Grouping) ->
     fragments = observations.fragments + group_layout(codes, grouping.size)
     fragments += _guesses(design, grouping)
     setup = f"vector[N] eta = {observations.fixed};"
-    if design.dispersions:
+    if design.family.kernel == "rows":
         sums = group_sums("by_group", codes, grouping.size)
         if most := observations.most_weight:
             expected = sums.times(f"exp(fmin(eta, log({most})))")
@@ -107,7 +107,7 @@ def condition(design: Design, observations: Observations, grouping: Grouping) ->
         )
     starts = np.r_[0, np.cumsum(np.bincount(codes, minlength=grouping.size))] + 1
     start = Datum("array[G + 1] int", "start", starts, "each group's first row, once sorted")
-    if design.family.name == "binomial":
+    if design.family.kernel == "pooled trials":
         level = """
             // A mean of eta in each group that one extreme row cannot drag away.
             vector[G] level = log(1e-9 + running_group_sum(count .* inv_logit(eta), start))

@@ -26,7 +26,7 @@ class Observations:
     most_weight: str | None = None  # a bound on each row's pull on its group's effect
 
 
-def binomial(design: Design, mean: Coordinates, components: Components) -> Observations:
+def _pooled_trials(design: Design, mean: Coordinates, components: Components) -> Observations:
     successes, trials = design.response.values, design.response.trials
     failures = trials - successes
     # One row for all the trials that share groups, predictors and outcome, sorted by group.
@@ -60,14 +60,14 @@ def binomial(design: Design, mean: Coordinates, components: Components) -> Obser
     return Observations(rows, pooled, fragments, eta, log_lik, slopes)
 
 
-def poisson(design: Design, mean: Coordinates) -> Observations:
+def _counts_about_a_guess(design: Design, mean: Coordinates) -> Observations:
     rows, y, trials = np.arange(len(mean.base)), design.response.values, design.response.trials
     guess = design.link.guess(y, trials)[0]
     constant = float(np.sum(y * guess - np.exp(guess) - _log_factorial(y)))
     predictor, eta = mean.predictor("N", mean.base, mean.matrix)
     fragments = row_count(len(y)) + predictor
     fragments += Fragments(
-        functions=("poisson",),
+        functions=(design.family.name,),
         data=(
             Datum("vector[N]", "y", y, "counts"),
             Datum("vector[N]", "log_y", guess, "log(y + 0.5)"),
@@ -79,7 +79,7 @@ def poisson(design: Design, mean: Coordinates) -> Observations:
     )
 
 
-def dispersed(design: Design, coordinates: dict[str, Coordinates]) -> Observations:
+def _by_row(design: Design, coordinates: dict[str, Coordinates]) -> Observations:
     """For a family whose Stan file has `row_log_lik`, `row_constant` and `row_slopes`."""
     mean, y = coordinates["mu"], design.response.values
     predictor, eta = mean.predictor("N", mean.base, mean.matrix)
@@ -104,19 +104,18 @@ def dispersed(design: Design, coordinates: dict[str, Coordinates]) -> Observatio
         slopes,
         tuple(setup),
         rest,
-        # As the shape vanishes, a zero becomes certain whatever the mean.
-        "20 * row_shape + 1e100 * y" if design.family.is_count else None,
+        design.family.most_weight,
     )
 
 
 def observe(
     design: Design, coordinates: dict[str, Coordinates], components: Components
 ) -> Observations:
-    if design.family.name == "binomial":
-        return binomial(design, coordinates["mu"], components)
-    return (
-        dispersed(design, coordinates) if design.dispersions else poisson(design, coordinates["mu"])
-    )
+    if design.family.kernel == "pooled trials":
+        return _pooled_trials(design, coordinates["mu"], components)
+    if design.family.kernel == "group totals":
+        return _counts_about_a_guess(design, coordinates["mu"])
+    return _by_row(design, coordinates)
 
 
 def _log_factorial(counts: Floats) -> Floats:

@@ -18,7 +18,6 @@ COEFFICIENT_SPREAD = 2.5
 DEFAULT_CORRELATION_PRIOR = LKJ(2)
 DEFAULT_PROB_ZERO = 0.5
 SLOPE_SHARE = 1 / 4  # of the spread, for one SD of the column; docs/priors.md has the evidence
-LEAST_NU = 2.0  # keeps the variance finite, and tied responses from making a spike at sigma = 0
 
 
 def default_sd_priors(
@@ -35,10 +34,10 @@ def default_sd_priors(
 
 def default_dispersion_prior(design: Design, dpar: str) -> ScalePrior | None:
     """For a constant dispersion that a normal prior on its logarithm does not suit."""
-    if dpar == "nu":
-        own = design.family.dispersions[dpar]
-        excess = LogNormal(math.log(own.typical - LEAST_NU), own.log_spread)
-        return ScalePrior(excess, shift=LEAST_NU)
+    own = design.family.dispersions[dpar]
+    if own.least:
+        excess = LogNormal(math.log(own.typical - own.least), own.log_spread)
+        return ScalePrior(excess, shift=own.least)
     if dpar == "sigma" and design.has_effect_for_each_row:
         # The likelihood stays finite as sigma vanishes, and a log-normal would pile mass there.
         return ScalePrior(HalfStudentT(3, spread_left(design, design.components)))
@@ -50,14 +49,8 @@ def typical_dispersion(design: Design, dpar: str, spread: float) -> float:
     family = design.family
     if dpar == "sigma":
         return spread
-    if family.is_count or not family.dispersions[dpar].variance_power:
-        return family.dispersions[dpar].typical
-    # The variance is trigamma(shape), or that of each of the beta's two shapes summed, and
-    # trigamma(x) is near 1/x + 1/x².
-    mean = float(design.response.values.mean())
-    shares = np.array([mean, 1 - mean] if family.support == "unit" else [1.0])
-    linear, square = float(np.sum(1 / shares)), float(np.sum(shares**-2))
-    return (linear + math.sqrt(linear**2 + 4 * square * spread**2)) / (2 * spread**2)
+    from_data = family.law.dispersion_for(spread, float(design.response.values.mean()))
+    return from_data or family.dispersions[dpar].typical
 
 
 @dataclass(frozen=True)

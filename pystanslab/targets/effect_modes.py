@@ -29,7 +29,7 @@ _DIFFERENT, _NEGLIGIBLE = 0.1, 40.0  # in log density
 def has_rival_modes(target: Target, refinement: int, draws: Floats, progress: Progress) -> bool:
     """Compares Newton steps that start from effects at zero, and from effects left free."""
     likelihood = target.integrator
-    if not (isinstance(likelihood, Laplace) and target.spec.design.family.name == "student_t"):
+    if not isinstance(likelihood, Laplace) or target.spec.design.family.is_log_concave:
         return False
 
     def started(firmness: float) -> Density:

@@ -99,7 +99,7 @@ class Starts:
         views = list(self._views)
         for rows in self._sigma_strata():
             views += self._reductions(self._weights * np.where(rows, 1, 1e-4))
-        if "nu" in self._spec.design.fixed:
+        if not self._spec.design.family.is_log_concave:
             views += self._reductions(self._weights * self._resistant_weights())
         fits = [self._from_fit(view, self._priors) for view in views]
         usual = fits[0][0]
