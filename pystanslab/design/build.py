@@ -1,14 +1,18 @@
 """The Design: everything about a model that comes from its formula and data."""
 
+import functools
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+
+import numpy as np
 
 from pystanslab.arrays import Floats
 from pystanslab.data.frame import Frame, as_table, select
 from pystanslab.design.components import Components, build_components
-from pystanslab.design.exact_fit import measure_residual
+from pystanslab.design.exact_fit import EXACT_FIT, measure_residual
 from pystanslab.design.fixed import Fixed, build_fixed
 from pystanslab.design.identify import require_identified
+from pystanslab.design.least_squares import Regressions
 from pystanslab.design.response import Response, build_response
 from pystanslab.errors import UnsupportedError
 from pystanslab.families import Family, Link
@@ -24,7 +28,21 @@ class Design:
     response: Response
     fixed: dict[str, Fixed]  # by distributional parameter
     components: Components
-    residual_ratio: float  # of residuals with free group effects to those with none
+
+    @functools.cached_property
+    def regressions(self) -> Regressions:
+        """Of the link of a continuous response, less its offset."""
+        mean, se = self.fixed["mu"], self.response.se
+        values = self.link.apply(self.response.values) - mean.offset
+        return Regressions(mean.matrix, values, np.ones(len(values)) if se is None else se**-2.0)
+
+    @functools.cached_property
+    def residual_ratio(self) -> float:
+        """Of the residuals with free group effects to those with none."""
+        if self.family.is_count or self.response.se is not None:
+            return 1.0
+        rounding = EXACT_FIT * np.abs(self.link.apply(self.response.values)).max()
+        return measure_residual(self.response.name, self.regressions, self.components, rounding)
 
     @property
     def has_constant_sigma(self) -> bool:
@@ -52,11 +70,9 @@ class Design:
         return tuple(each for each in self.components if each.name in names)
 
     def with_response(self, values: Floats) -> "Design":
-        response, ratio = replace(self.response, values=values), 1.0
-        if not self.family.is_count and response.se is None:
-            working = replace(response, values=self.link.apply(values))
-            ratio = measure_residual(working, self.fixed["mu"], self.components)
-        return replace(self, response=response, residual_ratio=ratio)
+        design = replace(self, response=replace(self.response, values=values))
+        _ = design.residual_ratio  # refuses a response that is fitted exactly
+        return design
 
 
 def build_design(
@@ -81,5 +97,5 @@ def build_design(
         for dpar, part in formula.dpars.items()
     }
     require_identified(components, family, response, fixed)
-    design = Design(formula, family, link, frame, response, fixed, components, 1.0)
+    design = Design(formula, family, link, frame, response, fixed, components)
     return design.with_response(response.values)

@@ -93,14 +93,13 @@ def column_matrix(components: Iterable[Component]) -> Floats:
 
 def effects_matrix(components: Iterable[Component]) -> sparse.csr_array:
     """Z, with a column for each group of each component in turn."""
-    blocks = [
-        sparse.csr_array(
-            (each.values, each.grouping.codes, np.arange(len(each.values) + 1)),
-            shape=(len(each.values), each.grouping.size),
-        )
-        for each in components
-    ]
-    return sparse.hstack(blocks, format="csr")
+    members = list(components)
+    firsts = np.cumsum([0, *(each.grouping.size for each in members)])
+    places = np.column_stack([each.grouping.codes for each in members]) + firsts[:-1]
+    rows = np.arange(0, places.size + 1, len(members))
+    return sparse.csr_array(
+        (column_matrix(members).ravel(), places.ravel(), rows), shape=(len(places), firsts[-1])
+    )
 
 
 def is_lone_intercept(components: Components) -> bool:

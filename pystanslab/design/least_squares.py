@@ -1,13 +1,14 @@
 """Least squares on the fixed effects and on group effects that are left free."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy import sparse
 
 from pystanslab.arrays import Floats, qr_factor
 from pystanslab.design.components import Component, Components, by_grouping, effects_matrix
+from pystanslab.design.plan import MAX_DENSE, cheapest_plan
 
 # On columns of unit length: the ridge that lets a singular system be factored, and the squared
 # length of the part of a column that is its own, below which it repeats the others.
@@ -18,6 +19,33 @@ _RIDGE, _DEPENDENT = 1e-13, 1e-9
 class LeastSquares:
     residuals: Floats  # times the roots of the weights
     degrees_of_freedom: int
+
+
+@dataclass(frozen=True)
+class Leftover:
+    length: float  # of the weighted residuals
+    largest: float
+    degrees_of_freedom: int
+
+
+@dataclass(frozen=True)
+class Regressions:
+    """Of one response on the fixed effects and any components, each worked out once."""
+
+    matrix: Floats
+    values: Floats
+    weights: Floats
+    _known: dict[tuple[Component, ...], Leftover] = field(default_factory=dict)
+
+    def leftover(self, components: Components) -> Leftover:
+        several = len(by_grouping(components)) > 1
+        if several and cheapest_plan(components, constant_weights=True).dense_size > MAX_DENSE:
+            components = ()  # the model will be refused, and must not take long to get there
+        if components not in self._known:
+            fit = least_squares(self.matrix, components, self.values, self.weights)
+            length, largest = np.linalg.norm(fit.residuals), np.abs(fit.residuals).max()
+            self._known[components] = Leftover(float(length), largest, fit.degrees_of_freedom)
+        return self._known[components]
 
 
 def least_squares(
@@ -41,9 +69,11 @@ def _without_effects(components: Components, columns: Floats, roots: Floats) -> 
 
     # The finest factor comes first, which keeps the triangular factor sparse.
     factors = sorted(by_grouping(components).values(), key=lambda each: -each[0].grouping.size)
-    effects = effects_matrix(x for members in factors for x in _centred(members)) * roots[:, None]
-    effects = sparse.csr_array(effects / np.sqrt(effects.power(2).sum(axis=0) + 1e-300))
-    products = effects.T @ effects + _RIDGE * sparse.eye_array(effects.shape[1])
+    effects = effects_matrix(x for members in factors for x in _centred(members))
+    effects.data = effects.data * np.repeat(roots, len(components))
+    squares = np.bincount(effects.indices, effects.data**2, effects.shape[1])
+    effects.data /= np.sqrt(squares + 1e-300)[effects.indices]
+    products = effects.T @ effects + _RIDGE * sparse.eye_array(effects.shape[1], format="csc")
     factor = linalg.splu(
         products.tocsc(), "NATURAL", diag_pivot_thresh=0, options={"SymmetricMode": True}
     )

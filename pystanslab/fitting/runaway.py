@@ -53,7 +53,8 @@ def _probes(target: Target, dpar: str, peak: Peak) -> Iterator[Floats]:
         return
     name, matrix, fixed = f"z_{dpar}", coordinates.matrix, target.spec.design.fixed[dpar]
     flattest = np.linalg.svd(peak.root[target.axes([name])])[0][:, 0]
-    for direction in [flattest, *(direction for _, direction in own_levels(matrix))]:
+    levels = [] if fixed.is_constant else [direction for _, direction in own_levels(matrix)]
+    for direction in [flattest, *levels]:
         step = _PROBE * direction / np.abs(matrix @ direction).max()
         # Any prior holds it, however gently.
         moves = np.abs(coordinates.basis @ step) * np.abs(fixed.matrix).max(axis=0)

@@ -5,11 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pystanslab.arrays import Floats
 from pystanslab.design.build import Design
 from pystanslab.design.components import Component, Components
 from pystanslab.design.least_squares import least_squares
-from pystanslab.design.plan import MAX_DENSE, cheapest_plan
 
 _ENOUGH_DEGREES = 5  # of freedom; a small design needs only a fifth of those that it has
 
@@ -30,7 +28,7 @@ def measure(design: Design) -> DataScale:
             overall = design.link.apply(np.asarray(response.values.sum() / response.trials.sum()))
         offset = np.average(design.fixed["mu"].offset, weights=response.trials)
         return DataScale(1.0, 1.0, float(overall - offset))
-    values, residual_sd = _working_response(design), spread_left(design, ())
+    values, residual_sd = design.regressions.values, spread_left(design, ())
     total_sd = float(values.std(ddof=1)) if len(values) > 1 else 0.0
     if response.se is not None:
         total_sd = max(total_sd, response.typical_se)
@@ -44,16 +42,12 @@ def spread_left(design: Design, components: Components) -> float:
     """
     if design.family.is_count:
         return 1.0
-    response, values = design.response, _working_response(design)
-    weights = np.ones(len(values)) if response.se is None else response.se**-2.0
-    mean, kept = design.fixed["mu"], components
-    if kept and cheapest_plan(kept, constant_weights=True).dense_size > MAX_DENSE:
-        kept = ()  # the model will be refused, and must not take long to get there
-    enough = min(_ENOUGH_DEGREES, (len(values) - len(mean.names)) / _ENOUGH_DEGREES)
-    while (fit := least_squares(mean.matrix, kept, values, weights)).degrees_of_freedom < enough:
+    response, fits, kept = design.response, design.regressions, components
+    enough = min(_ENOUGH_DEGREES, fits.leftover(()).degrees_of_freedom / _ENOUGH_DEGREES)
+    while (left := fits.leftover(kept)).degrees_of_freedom < enough:
         finest = max(each.grouping.size for each in kept)
         kept = tuple(each for each in kept if each.grouping.size < finest)
-    mean_square = float(fit.residuals @ fit.residuals) / max(fit.degrees_of_freedom, 1)
+    mean_square = left.length**2 / max(left.degrees_of_freedom, 1)
     if response.se is None:
         return math.sqrt(mean_square)
     return response.typical_se * math.sqrt(max(mean_square, 1))  # Cochran's Q over its df
@@ -77,7 +71,3 @@ def _spans(term: Components, component: Component) -> bool:
     column = component.values
     left = least_squares(np.empty((len(column), 0)), term, column, np.ones(len(column))).residuals
     return bool(np.abs(left).max() <= 1e-9 * np.abs(column).max())
-
-
-def _working_response(design: Design) -> Floats:
-    return design.link.apply(design.response.values) - design.fixed["mu"].offset

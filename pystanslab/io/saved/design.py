@@ -125,7 +125,6 @@ def restore_design(record: dict[str, Any], arrays: Arrays, rows: pd.Index) -> De
         response,
         {dpar: columns(dpar, own) for dpar, own in record["fixed"].items()},
         tuple(components),
-        1.0,
     )
     return design.with_response(response.values)
 
