@@ -13,7 +13,7 @@ from pystanslab.design.groupings import group_totals
 from pystanslab.errors import DataError, listing
 from pystanslab.spec.resolve import CoefficientPriors, Spec
 
-_DEEPEST = 12.0  # the furthest that such a log dispersion may run
+_MOST_LOG_SHIFT = 12.0  # the furthest that such a log dispersion may run
 
 
 def require_bounded_spread(spec: Spec) -> None:
@@ -27,7 +27,7 @@ def require_bounded_spread(spec: Spec) -> None:
                 continue
             # Each tie draws the posterior one prior variance further down.
             variance = 1 / max(_precision(priors, direction), 1e-100)
-            if ties * variance + 3 * variance**0.5 > _DEEPEST:
+            if ties * variance + 3 * variance**0.5 > _MOST_LOG_SHIFT:
                 labels = listing(design.frame.rows[rows].tolist())
                 raise DataError(
                     f"The formula for {dpar} gives a level of its own to the row"

@@ -25,7 +25,7 @@ from pystanslab.targets.target import Target
 from pystanslab.targets.tuning import exact_target, widened
 
 _RIVAL_TOLERANCE = 1.0  # enough to tell whether a mode matters
-_LONG_TAIL, _CLIFF = 2.4, 40.0  # falls at three SDs; a Cauchy's is 1.7
+_LONG_TAIL, _STEEP_FALL = 2.4, 40.0  # falls at three SDs; a Cauchy's is 1.7
 _FLAT_WIDTH = 10.0  # an SD in log or logit units, over which no row's likelihood is quadratic
 GUIDE_TOLERANCE = 0.05  # for an approximation that only shapes the proposal
 
@@ -152,8 +152,8 @@ def _long_tails(density: Density, target: Target, peak: Peak) -> list[Coefficien
         move = target.parameters.coordinates[dpar].matrix @ step[target.axes([f"z_{dpar}"])]
         is_linear = dpar == "mu" and target.spec.design.link.name == "identity"
         drops = falls(density.value_and_gradient, peak, natural[axis])
-        is_level = not is_linear and np.abs(move).max() > _FLAT_WIDTH
-        if is_level or min(drops) < _LONG_TAIL or max(drops) > _CLIFF:
+        is_flat = not is_linear and np.abs(move).max() > _FLAT_WIDTH
+        if is_flat or min(drops) < _LONG_TAIL or max(drops) > _STEEP_FALL:
             found.append((dpar, name))
     return found
 
@@ -184,7 +184,7 @@ def _ascend(
         best.root if best else np.eye(density.dimension),
         target.log_axes,
         guided=best is not None,
-        is_known=lambda spot: any(x.is_summit_of(spot) for x in known),
+        is_known=lambda spot: any(x.attracts(spot) for x in known),
     )
 
 

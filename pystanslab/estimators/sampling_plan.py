@@ -18,7 +18,7 @@ from pystanslab.targets.marginal import Marginal
 # Above this many terms an evaluation, NUTS takes longer than the independence sampler by enough
 # to notice. It is a count and not a timing, so that one seed gives one result.
 CHEAP_COST = 300
-_GENTLE, _CAUTIOUS = 0.9, 0.99  # NUTS's target acceptance
+_USUAL_ACCEPTANCE, _HIGH_ACCEPTANCE = 0.9, 0.99  # NUTS's target acceptance
 _HOPELESS_DIVERGENCES = 0.02  # past this share, smaller steps only take longer to fail
 _HOPELESS_EFFICIENCY = 0.03  # of the proposal, for the independence sampler
 
@@ -58,7 +58,7 @@ def samplers_to_try(
         )
         yield sampler
         if sampler.stats["diverging"].mean() > _HOPELESS_DIVERGENCES:
-            plan = [step for step in plan if step != _CAUTIOUS]
+            plan = [step for step in plan if step != _HIGH_ACCEPTANCE]
 
 
 def _plan(problem: SamplingProblem, settings: Settings) -> list[float | None]:
@@ -67,10 +67,10 @@ def _plan(problem: SamplingProblem, settings: Settings) -> list[float | None]:
         return [None]
     hopeless = problem.pilot.efficiency < _HOPELESS_EFFICIENCY and not problem.is_awkward
     if settings.needs_nuts or hopeless:
-        return [_GENTLE, _CAUTIOUS]
+        return [_USUAL_ACCEPTANCE, _HIGH_ACCEPTANCE]
     if problem.cost > CHEAP_COST or problem.is_awkward:
-        return [None, _GENTLE, _CAUTIOUS]
-    return [_GENTLE, None, _CAUTIOUS]
+        return [None, _USUAL_ACCEPTANCE, _HIGH_ACCEPTANCE]
+    return [_USUAL_ACCEPTANCE, None, _HIGH_ACCEPTANCE]
 
 
 def _first_state(

@@ -20,7 +20,7 @@ _EXACT_TIE, _EDGE_TIE, _DRIFT_TIE = 1e-9, 1e-7, 1e-4
 _ROUNDS, _ITERATIONS_A_ROUND = 50, 6
 _WELL_KNOWN = 0.25  # the standard error of a log SD
 _FLAT = 1e3  # a log scale whose SD is this large is still drifting
-_PLATEAU, _SMALL = 4.0, -1.0  # in log units
+_FAR_OUT, _SMALL = 4.0, -1.0  # in log units
 MARGIN = 2.0  # a peak this near the best is worth a closer look
 
 
@@ -45,7 +45,7 @@ class Ascent:
         if self.optimise and free and not self.finished:
             point[free] = self.optimise(start)[free]
             # L-BFGS can leap onto the plateau near zero and report success; step back off it.
-            bound = np.maximum(np.abs(start[log_axes]), _PLATEAU)
+            bound = np.maximum(np.abs(start[log_axes]), _FAR_OUT)
             point[log_axes] = np.clip(point[log_axes], -bound, bound)
         return self._climb(point, free)
 
@@ -58,13 +58,13 @@ class Ascent:
             [axis for axis in self.target.log_axes if axis in free],
             tolerance=_ROUGH,
             guided=guide is not None,
-            is_known=self._is_summit,
-            is_enough=lambda spot: self._slid(spot) is not None,
+            is_known=self._nears_known_peak,
+            is_enough=lambda spot: self._with_sd_at_zero(spot) is not None,
         )
         if rough is None:
             return None
         point = self.boundary.tidied(rough.point)
-        on_edge = self._slid(Spot(point, *self.density.value_and_gradient(point)))
+        on_edge = self._with_sd_at_zero(Spot(point, *self.density.value_and_gradient(point)))
         if on_edge is not None:
             return self._climb(on_edge, self.boundary.free_axes(on_edge))
         if any(self._is_known(point, rough.value, peak) for peak in self.finished):
@@ -86,30 +86,33 @@ class Ascent:
             return None
         return best.root_along(free)
 
-    def _slid(self, spot: Spot) -> Floats | None:
+    def _with_sd_at_zero(self, spot: Spot) -> Floats | None:
         """The point with an SD at zero, if the objective rises to there in step with its square.
 
         Newton's steps in its log would never arrive.
         """
         for name, edge in self.boundary.edges(spot.point):
-            due = -spot.gradient[axis := self.boundary.axis[name]] / 2
-            if edge < 0 < due and spot.point[axis] < _SMALL:
+            predicted_gain = -spot.gradient[axis := self.boundary.axis[name]] / 2
+            if edge < 0 < predicted_gain and spot.point[axis] < _SMALL:
                 on_edge = self.boundary.moved(spot.point, name, edge)
-                if abs(self.density.value(on_edge) - spot.value - due) < due / 4:
+                if (
+                    abs(self.density.value(on_edge) - spot.value - predicted_gain)
+                    < predicted_gain / 4
+                ):
                     return on_edge
         return None
 
-    def _is_summit(self, spot: Spot) -> bool:
+    def _nears_known_peak(self, spot: Spot) -> bool:
         return any(
-            peak.is_summit_of(spot) and self._is_known(spot.point, spot.value, peak)
+            peak.attracts(spot) and self._is_known(spot.point, spot.value, peak)
             for peak in self.finished
         )
 
     def _is_known(self, point: Floats, value: float, peak: Peak) -> bool:
-        same_face = self.boundary.held(point) == self.boundary.held(peak.point)
+        same_boundary = self.boundary.held(point) == self.boundary.held(peak.point)
         reach = np.full(len(point), 0.05)
         reach[self.target.axes(["z_mu"])] = 0.5  # it is in standard errors
-        near = same_face and value <= peak.value and (np.abs(point - peak.point) < reach).all()
+        near = same_boundary and value <= peak.value and (np.abs(point - peak.point) < reach).all()
         return bool(near) and is_settled(self.target, peak)
 
     def _finish(self, point: Floats, guide: Floats | None = None) -> Peak | None:
@@ -142,7 +145,7 @@ class Ascent:
         ):
             return self.boundary.tidied(peak.point)  # it has run past an edge
         for name, edge in self.boundary.edges(peak.point):
-            if peak.point[self.boundary.axis[name]] * np.sign(edge) > _PLATEAU:
+            if peak.point[self.boundary.axis[name]] * np.sign(edge) > _FAR_OUT:
                 on_edge = self.boundary.moved(peak.point, name, edge)
                 if self.density.value(on_edge) > peak.value - _EDGE_TIE:
                     return on_edge

@@ -18,7 +18,7 @@ from pystanslab.targets.target import Target
 SINGULAR = 1e-9  # the least eigenvalue of a correlation matrix
 _LARGEST_SD = 10.0  # in latent SDs; a group's likelihood is then all but a step
 
-Way = Callable[[float], Floats]
+InwardPath = Callable[[float], Floats]
 
 
 class Boundary:
@@ -80,21 +80,21 @@ class Boundary:
 
     def off_the_edges(self, point: Floats) -> Iterator[Floats]:
         """An edge is the optimum only if no small value of the scale does better."""
-        return (way(share) for way in self._ways_off_edges(point) for share in (0.05, 0.001))
+        return (path(share) for path in self._paths_off_edges(point) for share in (0.05, 0.001))
 
-    def ways_inside(self, point: Floats) -> Iterator[Way]:
+    def paths_inside(self, point: Floats) -> Iterator[InwardPath]:
         """From each edge and each singular correlation matrix, by any share of a long step."""
 
         def shrunk(each: Correlation, matrix: Floats, share: float) -> Floats:
             moved = (1 - share) * matrix + share * np.eye(each.size)
             return self._target.place({each.parameter: each.position(moved)}, point)
 
-        yield from self._ways_off_edges(point)
+        yield from self._paths_off_edges(point)
         for each, matrix in self._correlations(point):
             if np.linalg.eigvalsh(matrix)[0] < SINGULAR:
                 yield functools.partial(shrunk, each, matrix)
 
-    def _ways_off_edges(self, point: Floats) -> Iterator[Way]:
+    def _paths_off_edges(self, point: Floats) -> Iterator[InwardPath]:
         def raised(names: list[str], share: float) -> Floats:
             scales = [self._scales[name] for name in names]
             values = {each.parameter: each.position_of(share * each.unit) for each in scales}

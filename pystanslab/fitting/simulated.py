@@ -26,13 +26,13 @@ LOGLIK_ERROR = 0.04
 
 # In log-likelihood: what may be left to gain at Laplace's optimum and at a later one, the part of
 # that gain which may be the draws' noise, and a loss that is too small to tell from a tie.
-_LAPLACE_STANDS, _ARRIVED, _NOISE, _TIE = 0.15, 0.04, 0.007, 0.005
+_KEEP_LAPLACE, _CONVERGED, _NOISE, _TIE = 0.15, 0.04, 0.007, 0.005
 _PROBED_FALL = 0.25  # of Laplace's approximation, from a boundary to a point that tests it
 _LEAST_DRAWS, _MOST_DRAWS, _MOST_ROUNDS, _MOST_STEPS = 12, 1000, 15, 20
-_REACH = 1.5  # the rise of a log scale that costs one unit
+_UNIT_RISE = 1.5  # the rise of a log scale that costs one unit
 
 
-class _Nearby:
+class _MonteCarloObjective:
     """The objective less its value at the point where the effects were drawn."""
 
     def __init__(
@@ -66,7 +66,7 @@ class _Nearby:
         ]
         return float(log_sum_exp(values - self._bases)) - math.log(len(values))
 
-    def leashed(self, point: Floats) -> tuple[float, Floats]:
+    def penalised(self, point: Floats) -> tuple[float, Floats]:
         """Its value and gradient, less a penalty on scales far above those of the draws."""
         if np.array_equal(point, self._centre):
             return 0.0, self.gradient
@@ -74,11 +74,11 @@ class _Nearby:
         total, gradient = _summed(values - self._bases, gradients)
         rises = self.rises(point)
         value = total - math.log(len(values)) - float(np.sum(rises**4))
-        return value, gradient - 4 * rises**3 / _REACH
+        return value, gradient - 4 * rises**3 / _UNIT_RISE
 
     def rises(self, point: Floats) -> Floats:
         rises = np.zeros_like(point)
-        rises[self._log_axes] = np.maximum(point - self._limits, 0)[self._log_axes] / _REACH
+        rises[self._log_axes] = np.maximum(point - self._limits, 0)[self._log_axes] / _UNIT_RISE
         return rises
 
     def _evaluate(self, point: Floats, pairs: list[list[Floats]]) -> tuple[Floats, Floats]:
@@ -110,27 +110,32 @@ def true_peak(
         point = boundary.scaled(peak.point, 0.5 / excess)
         peak = _with_curvature(target, laplace.value_and_gradient, point, boundary) or peak
     for _ in range(_MOST_ROUNDS):
-        nearby = _Nearby(target, peak, rng, progress)
+        simulated = _MonteCarloObjective(target, peak, rng, progress)
         inside = max(
-            _off_the_boundary(laplace, peak.point, boundary), key=nearby.value, default=None
+            _off_the_boundary(laplace, peak.point, boundary), key=simulated.value, default=None
         )
         start = None
-        if inside is not None and nearby.value(inside) > 2 * _TIE:
+        if inside is not None and simulated.value(inside) > 2 * _TIE:
             start = _with_curvature(target, laplace.value_and_gradient, inside, boundary)
-        top = _climbed(nearby, start or peak)
-        is_free = np.sum(nearby.rises(top.point) ** 4) < 2 * _TIE  # or it could have gone further
-        if is_free and peak is first and _can_stand(first, top):
+        top = _climbed(simulated, start or peak)
+        is_free = (
+            np.sum(simulated.rises(top.point) ** 4) < 2 * _TIE
+        )  # or it could have gone further
+        if is_free and peak is first and _can_keep_laplace(first, top):
             return first
         if boundary.excess(top.point) > 1:
             return None
         progress.stage("optimising the true likelihood")
-        peak = _on_tied_edges(nearby, top, boundary)
-        if is_free and top.value < (allowed := max(_ARRIVED, 2 * nearby.noise)):
-            require_finite_dispersions(target, nearby.value, peak)
+        peak = _on_tied_edges(simulated, top, boundary)
+        if is_free and top.value < (allowed := max(_CONVERGED, 2 * simulated.noise)):
+            require_finite_dispersions(target, simulated.value, peak)
             # BFGS stops early on a ridge that its first curvature made too short.
-            peak = _with_curvature(target, nearby.leashed, peak.point, boundary, peak.root) or peak
-            if _climbed(nearby, peak).value < 2 * allowed:
-                return _singular_if_tied(nearby, replace(peak, converged=True), boundary)
+            peak = (
+                _with_curvature(target, simulated.penalised, peak.point, boundary, peak.root)
+                or peak
+            )
+            if _climbed(simulated, peak).value < 2 * allowed:
+                return _singular_if_tied(simulated, replace(peak, converged=True), boundary)
     return None
 
 
@@ -140,19 +145,19 @@ def true_value(target: Target, point: Floats, progress: Progress) -> Estimate:
     return conditional.log_integral(point, LOGLIK_ERROR)
 
 
-def _can_stand(laplace: Peak, top: Peak) -> bool:
+def _can_keep_laplace(laplace: Peak, top: Peak) -> bool:
     """Over a long way, the draws could understate the gain."""
     steps = np.linalg.lstsq(laplace.root, top.point - laplace.point)[0]
-    return laplace.converged and top.value < _LAPLACE_STANDS and bool(steps @ steps < 1)
+    return laplace.converged and top.value < _KEEP_LAPLACE and bool(steps @ steps < 1)
 
 
-def _climbed(nearby: _Nearby, start: Peak) -> Peak:
+def _climbed(simulated: _MonteCarloObjective, start: Peak) -> Peak:
     """By BFGS, whose curvature then improves on the start's."""
     if not start.root.size:
         return replace(start, value=0.0)
 
     def loss(steps: Floats) -> tuple[float, Floats]:
-        value, gradient = nearby.leashed(start.point + start.root @ steps)
+        value, gradient = simulated.penalised(start.point + start.root @ steps)
         return -value, -gradient @ start.root
 
     options = {"gtol": math.sqrt(2 * _TIE), "norm": 2, "maxiter": _MOST_STEPS}
@@ -176,11 +181,11 @@ def _with_curvature(
     return climb(objective, point, directions, target.log_axes, tolerance=math.inf, iterations=1)
 
 
-def _on_tied_edges(nearby: _Nearby, top: Peak, boundary: Boundary) -> Peak:
+def _on_tied_edges(simulated: _MonteCarloObjective, top: Peak, boundary: Boundary) -> Peak:
     """A log SD can only approach zero."""
     for name, edge in list(boundary.edges(top.point)):
         on_edge = boundary.moved(top.point, name, edge)
-        if nearby.value(on_edge) > nearby.value(top.point) - _TIE:
+        if simulated.value(on_edge) > simulated.value(top.point) - _TIE:
             top = replace(top, point=on_edge, root=top.root_along(boundary.free_axes(on_edge)))
     return top
 
@@ -188,14 +193,14 @@ def _on_tied_edges(nearby: _Nearby, top: Peak, boundary: Boundary) -> Peak:
 def _off_the_boundary(laplace: Density, point: Floats, boundary: Boundary) -> Iterator[Floats]:
     """On a boundary the gradient shows nothing, so these lie a little way inside each."""
     least = laplace.value(point) - _PROBED_FALL
-    for way in boundary.ways_inside(point):
-        steps = map(way, 0.5 ** np.arange(40))
+    for path in boundary.paths_inside(point):
+        steps = map(path, 0.5 ** np.arange(40))
         yield from itertools.islice((x for x in steps if laplace.value(x) > least), 1)
 
 
-def _singular_if_tied(nearby: _Nearby, peak: Peak, boundary: Boundary) -> Peak:
+def _singular_if_tied(simulated: _MonteCarloObjective, peak: Peak, boundary: Boundary) -> Peak:
     """The draws' noise would keep a correlation just short of 1."""
     for point in boundary.nearest_singular(peak.point):
-        if nearby.value(point) > nearby.value(peak.point) - _TIE:
+        if simulated.value(point) > simulated.value(peak.point) - _TIE:
             return replace(peak, point=point)
     return peak

@@ -20,9 +20,9 @@ _USABLE, _GAIN = 0.2, 1.1  # an efficiency, and its least rise in a round
 _MOST_COMPONENTS, _DRAWS_AN_AXIS = 10, 12  # effective draws, for each component
 _FEW_AXES, _EM_STEPS = 8, 15
 _LINEAR_SDS = 2.0  # asinh leaves this much of the peak nearly unbent
-_BROAD, _ARM = 1.8, 2.2  # a multiple of the SDs, and an SD in asinh units
+_BROAD, _AXIS_SD = 1.8, 2.2  # a multiple of the SDs, and an SD in asinh units
 _LEAST_SHARE = 0.2  # of the profiles, which can follow a ridge too narrow to learn, and of the rest
-_BROAD_WEIGHT, _ARMS_WEIGHT = 0.2, 0.35  # if the fit has 1
+_BROAD_WEIGHT, _AXES_WEIGHT = 0.2, 0.35  # if the fit has 1
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class SinhMixture:
     base: Mixture
     centre: Floats
     basis: Floats
-    bent: list[int]
+    sinh_axes: list[int]
 
     @property
     def dimension(self) -> int:
@@ -54,22 +54,22 @@ class SinhMixture:
 
     def at(self, uniforms: Floats) -> Floats:
         inner = self.base.at(uniforms)
-        inner[:, self.bent] = np.sinh(inner[:, self.bent].clip(-100, 100))
+        inner[:, self.sinh_axes] = np.sinh(inner[:, self.sinh_axes].clip(-100, 100))
         return self.centre + inner @ self.basis.T
 
-    def unbent(self, points: Floats) -> Floats:
+    def to_base(self, points: Floats) -> Floats:
         inner = np.linalg.solve(self.basis, (points - self.centre).T).T.astype(float)
-        inner[:, self.bent] = np.arcsinh(inner[:, self.bent])
+        inner[:, self.sinh_axes] = np.arcsinh(inner[:, self.sinh_axes])
         return inner
 
     def log_density(self, points: Floats) -> Floats:
-        inner = self.unbent(points)
-        log_slopes = np.logaddexp(inner[:, self.bent], -inner[:, self.bent]) - np.log(2)
+        inner = self.to_base(points)
+        log_slopes = np.logaddexp(inner[:, self.sinh_axes], -inner[:, self.sinh_axes]) - np.log(2)
         log_jacobian = log_slopes.sum(axis=1) + np.linalg.slogdet(self.basis)[1]
         return self.base.log_density(inner) - log_jacobian
 
     def refit(self, points: Floats, weights: Floats) -> "SinhMixture":
-        return replace(self, base=self.base.refit(self.unbent(points), weights))
+        return replace(self, base=self.base.refit(self.to_base(points), weights))
 
 
 def adapt(
@@ -83,7 +83,9 @@ def adapt(
     fitted = _normal(np.zeros(len(shaped)), 2 * normal.covariance[np.ix_(shaped, shaped)])
     count, rounds = 600 + 100 * len(shaped) + 15 * len(root), list[Weighted]()
     while True:
-        learnt = replace(space, base=_completed(_backed(fitted), shaped, normal))
+        learnt = replace(
+            space, base=_extended_to_all_axes(_with_wide_components(fitted), shaped, normal)
+        )
         proposal = Blend((profiles, learnt), np.full(2, 0.5))
         if rounds:
             shares = proposal.fair_shares(rounds[-1].points, rounds[-1].weights)
@@ -91,10 +93,10 @@ def adapt(
         rounds.append(weigh(target, proposal, draw(proposal, count, rng)))
         if _is_done([each.efficiency for each in rounds]):
             return proposal, rounds[-1]
-        inner = space.unbent(np.concatenate([each.points for each in rounds]))
-        votes = np.concatenate([_votes(each) for each in rounds])
-        fitted = _fit_mixture(inner[:, shaped], votes, rng)
-        normal = normal.refit(inner, votes / votes.sum())
+        inner = space.to_base(np.concatenate([each.points for each in rounds]))
+        counts = np.concatenate([_truncated_weights(each) for each in rounds])
+        fitted = _fit_mixture(inner[:, shaped], counts, rng)
+        normal = normal.refit(inner, counts / counts.sum())
 
 
 def _is_done(efficiencies: list[float]) -> bool:
@@ -105,7 +107,7 @@ def _is_done(efficiencies: list[float]) -> bool:
     return len(efficiencies) == _MOST_ROUNDS or latest > GOOD_EFFICIENCY or has_levelled
 
 
-def _votes(drawn: Weighted) -> Floats:
+def _truncated_weights(drawn: Weighted) -> Floats:
     """Weights that sum to the effective draws, cut so that no few of them decide a fit."""
     weights = np.minimum(drawn.weights, max(np.quantile(drawn.weights, 0.99), 1e-100))
     return weights * weights.sum() / (weights @ weights)
@@ -115,36 +117,36 @@ def _normal(mean: Floats, covariance: Floats) -> Mixture:
     return Mixture(mean[None], np.linalg.cholesky(covariance)[None].astype(float), np.ones(1))
 
 
-def _fit_mixture(points: Floats, votes: Floats, rng: np.random.Generator) -> Mixture:
+def _fit_mixture(points: Floats, counts: Floats, rng: np.random.Generator) -> Mixture:
     """By weighted EM, with each covariance drawn a little towards that of the whole."""
-    size, shares = points.shape[1], votes / votes.sum()
+    size, shares = points.shape[1], counts / counts.sum()
     whole = np.atleast_2d(np.cov(points.T, aweights=shares, ddof=0)) + 1e-12 * np.eye(size)
-    count = int(np.clip(votes.sum() / (_DRAWS_AN_AXIS * size), 1, _MOST_COMPONENTS))
+    count = int(np.clip(counts.sum() / (_DRAWS_AN_AXIS * size), 1, _MOST_COMPONENTS))
     means = rng.choice(points, count, p=shares, replace=False)
     mixture = Mixture(means, np.tile(np.linalg.cholesky(whole), (count, 1, 1)), np.ones(count))
     for _ in range(_EM_STEPS):
         logs = mixture.log_heights[:, None] - mixture.squared_distances(points) / 2
-        owned = (special.softmax(logs, axis=0) + 1e-9) * votes
-        totals = owned.sum(axis=1)
-        means = owned @ points / totals[:, None]
+        responsibilities = (special.softmax(logs, axis=0) + 1e-9) * counts
+        totals = responsibilities.sum(axis=1)
+        means = responsibilities @ points / totals[:, None]
         centred = points - means[:, None]
-        scatter = (centred * owned[:, :, None]).mT @ centred + size * whole
+        scatter = (centred * responsibilities[:, :, None]).mT @ centred + size * whole
         roots = np.linalg.cholesky(scatter / (totals + size)[:, None, None])
         mixture = Mixture(means, roots, totals / totals.sum())
     return mixture
 
 
-def _backed(fitted: Mixture) -> Mixture:
+def _with_wide_components(fitted: Mixture) -> Mixture:
     """A fit thins out where draws were few, so add a broad component and an arm on each axis."""
     whole, centre = fitted.covariance, fitted.weights @ fitted.means
-    arms = [_normal(centre, whole + np.diag(_ARM**2 * axis)) for axis in np.eye(len(whole))]
+    widened = [_normal(centre, whole + np.diag(_AXIS_SD**2 * axis)) for axis in np.eye(len(whole))]
     broad = _normal(centre, _BROAD**2 * whole)
     return blend(
-        [fitted, broad, *arms], [1, _BROAD_WEIGHT, *[_ARMS_WEIGHT / len(arms)] * len(arms)]
+        [fitted, broad, *widened], [1, _BROAD_WEIGHT, *[_AXES_WEIGHT / len(widened)] * len(widened)]
     )
 
 
-def _completed(part: Mixture, axes: list[int], normal: Mixture) -> Mixture:
+def _extended_to_all_axes(part: Mixture, axes: list[int], normal: Mixture) -> Mixture:
     """A mixture on some axes, and on the rest the normal's distribution given those."""
     (mean,), size = normal.means, len(axes)
     order = [*axes, *(axis for axis in range(len(mean)) if axis not in axes)]

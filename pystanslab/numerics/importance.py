@@ -90,12 +90,12 @@ def independence_chains(
     """
     chains, pool = len(current.points), current + candidates
     ratios = pool.log_ratios.tolist()
-    hurdles = (-rng.standard_exponential(len(ratios))).tolist()
+    log_uniforms = (-rng.standard_exponential(len(ratios))).tolist()
     offered = np.arange(chains, len(ratios)).reshape(chains, -1)
     visited = []
     for state, offers in enumerate(offered.tolist()):
         for offer in offers:
-            if ratios[offer] - ratios[state] > hurdles[offer]:
+            if ratios[offer] - ratios[state] > log_uniforms[offer]:
                 state = offer
             visited.append(state)
     states = np.array(visited)

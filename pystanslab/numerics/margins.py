@@ -67,17 +67,17 @@ def _interpolate(values: Floats, before: Floats, after: Floats) -> tuple[Floats,
     return after[piece] + slopes * (values - before[piece]), slopes
 
 
-def warp(peak: Peak, ridges: Mapping[int, Mixture]) -> Warped:
+def warp(peak: Peak, profiles: Mapping[int, Mixture]) -> Warped:
     """From a peak, and the mixture along each log scale through it."""
-    axes = list(ridges)
-    knots = np.array([_quantiles(ridge, axis) for axis, ridge in ridges.items()])
+    axes = list(profiles)
+    knots = np.array([_quantiles(profile, axis) for axis, profile in profiles.items()])
     log_spreads = np.array(
-        [_log_spreads(ridges[axis], axis, own) for axis, own in zip(axes, knots, strict=True)]
+        [_log_spreads(profiles[axis], axis, own) for axis, own in zip(axes, knots, strict=True)]
     )
     log_spreads[:, :, axes] = 0
     middle = len(_SCORES) // 2
     # The ridges' own centres and spreads are nearer the posterior's than the peak's are.
-    centre = np.mean([ridge.weights @ ridge.means for ridge in ridges.values()], axis=0)
+    centre = np.mean([profile.weights @ profile.means for profile in profiles.values()], axis=0)
     sds = np.linalg.norm(peak.root, axis=1)
     centre[axes] = 0
     root = peak.root.copy()
@@ -86,14 +86,14 @@ def warp(peak: Peak, ridges: Mapping[int, Mixture]) -> Warped:
     return Warped(base, axes, knots, log_spreads - log_spreads[:, [middle]])
 
 
-def _quantiles(ridge: Mixture, axis: int) -> Floats:
-    means, sds = ridge.means[:, axis], np.linalg.norm(ridge.roots[:, axis], axis=1)
+def _quantiles(profile: Mixture, axis: int) -> Floats:
+    means, sds = profile.means[:, axis], np.linalg.norm(profile.roots[:, axis], axis=1)
     grid = np.sort((means + sds * np.linspace(-4, 4, 17)[:, None]).ravel())
-    shares = special.ndtr((grid[:, None] - means) / sds) @ ridge.weights
+    shares = special.ndtr((grid[:, None] - means) / sds) @ profile.weights
     quantiles = np.interp(_SCORES, special.ndtri(shares.clip(1e-15, 1 - 1e-15)), grid)
     return quantiles + 1e-6 * sds.min() * _SCORES  # strictly rising
 
 
-def _log_spreads(ridge: Mixture, axis: int, knots: Floats) -> Floats:
-    across = np.log(np.maximum(np.linalg.norm(ridge.roots[:, :, :-1], axis=2), 1e-300))
-    return np.column_stack([np.interp(knots, ridge.means[:, axis], each) for each in across.T])
+def _log_spreads(profile: Mixture, axis: int, knots: Floats) -> Floats:
+    across = np.log(np.maximum(np.linalg.norm(profile.roots[:, :, :-1], axis=2), 1e-300))
+    return np.column_stack([np.interp(knots, profile.means[:, axis], each) for each in across.T])

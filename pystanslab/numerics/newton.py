@@ -50,7 +50,7 @@ class Peak:
         root = self.root @ linalg.null_space(held) if len(held) else self.root
         return np.where(is_free[:, None], root, 0)
 
-    def is_summit_of(self, spot: Spot) -> bool:
+    def attracts(self, spot: Spot) -> bool:
         """Whether it is within one SD in the free directions, at the height that is due there."""
         if not self.converged or spot.value < self.value - 1:
             return False
@@ -83,11 +83,11 @@ def climb(
     peak, rescalings, remaining = None, 0, math.inf
     for _ in range(iterations if math.isfinite(spot.value) else 0):
         if guided:
-            spot = _approach(target, spot, directions, log_axes, tolerance / 2, is_known)
+            spot = _bfgs_steps(target, spot, directions, log_axes, tolerance / 2, is_known)
         if is_known(spot):
             return None
-        reach = _reach(spot.point, log_axes)
-        directions = directions / _excess(directions, log_axes, reach[:, None])
+        limits = _step_limits(spot.point, log_axes)
+        directions = directions / _overshoot(directions, log_axes, limits[:, None])
         curvature = _curvature(target, spot.point, None if central else spot.gradient, directions)
         if curvature is None:
             break
@@ -107,14 +107,14 @@ def climb(
                 break
             continue
         step = directions @ distance
-        moved = _line_search(target, spot, step / _excess(step, log_axes, reach), remaining, 30)
+        moved = _line_search(target, spot, step / _overshoot(step, log_axes, limits), remaining, 30)
         if moved is None:
             break
         spot = moved
     return peak
 
 
-def _approach(
+def _bfgs_steps(
     target: ValueAndGradient,
     spot: Spot,
     root: Floats,
@@ -130,25 +130,25 @@ def _approach(
         if not tolerance < (remaining := float(slope @ direction)) < math.inf or is_known(spot):
             break
         step = root @ direction
-        excess = _excess(step, log_axes, _reach(spot.point, log_axes))
-        moved = _line_search(target, spot, step / excess, remaining, 2)
+        overshoot = _overshoot(step, log_axes, _step_limits(spot.point, log_axes))
+        moved = _line_search(target, spot, step / overshoot, remaining, 2)
         if moved is None:
             break
         direction *= (moved.point - spot.point) @ step / (step @ step)
         spot, before, slope = moved, slope, root.T @ moved.gradient
-        if (bend := direction @ (before - slope)) <= 0:
+        if (curving := direction @ (before - slope)) <= 0:
             break
-        turn = identity - direction[:, None] * (before - slope) / bend
-        inverse = turn @ inverse @ turn.T + direction[:, None] * direction / bend
+        update = identity - direction[:, None] * (before - slope) / curving
+        inverse = update @ inverse @ update.T + direction[:, None] * direction / curving
     return spot
 
 
-def _reach(point: Floats, log_axes: Sequence[int]) -> Floats:
+def _step_limits(point: Floats, log_axes: Sequence[int]) -> Floats:
     return 1.5 + np.abs(point[list(log_axes)]) / 4
 
 
-def _excess(steps: Floats, log_axes: Sequence[int], reach: Floats) -> Floats:
-    return np.max(np.abs(steps[list(log_axes)]) / reach, axis=0, initial=1.0)
+def _overshoot(steps: Floats, log_axes: Sequence[int], limits: Floats) -> Floats:
+    return np.max(np.abs(steps[list(log_axes)]) / limits, axis=0, initial=1.0)
 
 
 def _curvature(

@@ -19,13 +19,13 @@ from pystanslab.numerics.mixture import Mixture, blend
 from pystanslab.numerics.newton import Peak, ValueAndGradient, climb
 from pystanslab.numerics.proposal import Blend, Proposal
 
-_DEPTH = 9.0  # a profile ends this many nats below its top
+_LAST_FALL = 9.0  # a profile ends this many nats below its top
 MINOR_MODE = 15.0  # a mode this many nats lighter than the best is left out
 _COVERED = 1.0  # a peak at most this many nats above an earlier region is a part of it
-_STRIDE = 0.7  # in local SDs
+_STEP = 0.7  # in local SDs
 _MANY_SCALES = 6
 _OVERLAP = 0.55  # a component's SD along the ridge, in strides
-_MAX_STOPS = 60  # in each direction
+_MAX_STEPS = 60  # in each direction
 _LONG_TAIL = 3.0  # the fall in nats at three SDs
 _NORMAL_TAIL, _WELL_DETERMINED = 3.3, 0.16  # such a fall, and the SD of a log scale
 _MAX_TAIL_PROFILES = 4
@@ -49,7 +49,7 @@ def profile_posterior(
     peaks = [peak for peak in found if peak.log_mass > found[0].log_mass - MINOR_MODE]
     regions: list[Mixture] = []
     log_masses: list[float] = []
-    products: list[Warped | None] = []
+    joints: list[Warped | None] = []
     long_tailed = False
     for peak in peaks:
         heights = [
@@ -60,41 +60,43 @@ def profile_posterior(
         tails = _long_tails(target, peak, log_axes)
         profiles = _profiles(target, peak, log_axes, tails)
         region, log_mass = _region(peak, profiles, log_axes)
-        products.append(_product(peak, profiles, log_axes))
+        joints.append(_joint_tails(peak, profiles, log_axes))
         regions.append(region)
         log_masses.append(log_mass)
         long_tailed |= bool(tails)
     apart = _laplace(peaks[0]).squared_distances(np.array([peak.point for peak in peaks])) > 4
     awkward = long_tailed or len(regions) > 1 or bool(apart.any())
-    ridges, product = blend(regions, special.softmax(log_masses)), products[np.argmax(log_masses)]
-    proposal = Blend((ridges, product), np.full(2, 0.5)) if product else ridges
+    combined, joint = blend(regions, special.softmax(log_masses)), joints[np.argmax(log_masses)]
+    proposal = Blend((combined, joint), np.full(2, 0.5)) if joint else combined
     heavy = int(np.sum(special.softmax(log_masses) > 1e-3))
-    return Profiles(proposal, ridges.covariance, awkward, heavy)
+    return Profiles(proposal, combined.covariance, awkward, heavy)
 
 
 def _profiles(
     target: ValueAndGradient, peak: Peak, log_axes: Sequence[int], tails: list[int]
 ) -> dict[int, _Profile]:
     """A well-determined scale needs none, unless another profile shows that it can be replaced."""
-    spared = [axis for axis in log_axes if _is_near_normal(target, peak, axis)]
-    axes = [axis for axis in [*log_axes, *tails] if axis not in spared]
+    skipped = [axis for axis in log_axes if _is_near_normal(target, peak, axis)]
+    axes = [axis for axis in [*log_axes, *tails] if axis not in skipped]
     profiles: dict[int, _Profile] = {}
     while axes:
         profiles |= {
             axis: profile for axis in axes if (profile := _profile(target, peak, axis, log_axes))
         }
         axes = [
-            x for x in spared if any(_is_moved(peak, x, ridge) for ridge, _ in profiles.values())
+            x
+            for x in skipped
+            if any(_is_moved(peak, x, mixture) for mixture, _ in profiles.values())
         ]
-        spared = [axis for axis in spared if axis not in axes]
+        skipped = [axis for axis in skipped if axis not in axes]
     return profiles
 
 
-def _is_moved(peak: Peak, axis: int, ridge: Mixture) -> bool:
+def _is_moved(peak: Peak, axis: int, mixture: Mixture) -> bool:
     sd = np.linalg.norm(peak.root[axis])
     shifts, spreads = (
-        ridge.means[:, axis] - peak.point[axis],
-        np.linalg.norm(ridge.roots[:, axis], axis=1),
+        mixture.means[:, axis] - peak.point[axis],
+        np.linalg.norm(mixture.roots[:, axis], axis=1),
     )
     return bool(np.abs(shifts).max() > 2.5 * sd or spreads.max() > 1.5 * sd)
 
@@ -115,11 +117,13 @@ def _least_fall(target: ValueAndGradient, peak: Peak, axis: int) -> float:
     return min(falls(target, peak, np.eye(len(peak.point))[axis]))
 
 
-def _product(peak: Peak, profiles: dict[int, _Profile], log_axes: Sequence[int]) -> Warped | None:
+def _joint_tails(
+    peak: Peak, profiles: dict[int, _Profile], log_axes: Sequence[int]
+) -> Warped | None:
     """Needed once two or more scales are uncertain."""
-    ridges = {axis: ridge for axis, (ridge, _) in profiles.items() if axis in log_axes}
-    uncertain = [axis for axis in ridges if ridges[axis].covariance[axis, axis] > _UNCERTAIN**2]
-    return warp(peak, ridges) if len(uncertain) > 1 else None
+    mixtures = {axis: mixture for axis, (mixture, _) in profiles.items() if axis in log_axes}
+    uncertain = [axis for axis in mixtures if mixtures[axis].covariance[axis, axis] > _UNCERTAIN**2]
+    return warp(peak, mixtures) if len(uncertain) > 1 else None
 
 
 def _laplace(peak: Peak) -> Mixture:
@@ -144,15 +148,15 @@ def _region(
     return blend(list(mixtures.values()), special.softmax(masses) + 0.1 / len(masses)), max(masses)
 
 
-def _with_tail(profile: Mixture, ridge: Mixture, peak: Peak, axis: int) -> Mixture:
+def _with_tail(profile: Mixture, mixture: Mixture, peak: Peak, axis: int) -> Mixture:
     """Along any other profile, a log scale keeps the tail towards zero that its own one found."""
-    low = ridge.means[:, axis] < peak.point[axis] - 2 * min(math.hypot(*peak.root[axis]), 1)
-    share = ridge.weights[low].sum()
+    low = mixture.means[:, axis] < peak.point[axis] - 2 * min(math.hypot(*peak.root[axis]), 1)
+    share = mixture.weights[low].sum()
     if share < 0.01:
         return profile
-    weights = ridge.weights[low] / share
-    centre = weights @ ridge.means[low]
-    scatter = (ridge.means[low] - centre) * np.sqrt(weights)[:, None]
+    weights = mixture.weights[low] / share
+    centre = weights @ mixture.means[low]
+    scatter = (mixture.means[low] - centre) * np.sqrt(weights)[:, None]
     roots = [qr_factor(np.vstack([root.T, scatter])).T for root in profile.roots]
     tail = Mixture(profile.means + centre - peak.point, np.array(roots), profile.weights)
     return blend([profile, tail], [1 - share, share])
@@ -175,59 +179,65 @@ def _profile(
 ) -> _Profile | None:
     along = peak.root @ peak.root[axis]
     tangent, sd = along / along[axis], math.sqrt(along[axis])
-    stride = _pace(log_axes) * (min(sd, 1.0) if axis in log_axes else sd)
+    spacing = _step_in_sds(log_axes) * (min(sd, 1.0) if axis in log_axes else sd)
     across = peak.root @ np.linalg.svd(peak.root[[axis]])[2][1:].T
     across[axis] = 0
     first = climb(target, peak.point, across, log_axes, tolerance=0.05, iterations=20)
     if first is None:
         return None
-    down, up = (_stops(target, first, tangent, axis, s, log_axes) for s in (-stride, stride))
-    stops = [*reversed(down), first, *up]
-    if len(stops) < 3:
+    down, up = (
+        _profile_points(target, first, tangent, axis, s, log_axes) for s in (-spacing, spacing)
+    )
+    maxima = [*reversed(down), first, *up]
+    if len(maxima) < 3:
         return None
-    means = np.array([stop.point for stop in stops])
+    means = np.array([maximum.point for maximum in maxima])
     moves = np.gradient(means, axis=0)
     roots = [
-        np.column_stack([s.root, _OVERLAP * move]) for s, move in zip(stops, moves, strict=True)
+        np.column_stack([s.root, _OVERLAP * move]) for s, move in zip(maxima, moves, strict=True)
     ]
-    masses = np.array([stop.log_mass for stop in stops]) + np.log(moves[:, axis])
-    ridge = Mixture(means, np.array(roots), special.softmax(masses))
-    return ridge, float(log_sum_exp(masses))
+    masses = np.array([maximum.log_mass for maximum in maxima]) + np.log(moves[:, axis])
+    mixture = Mixture(means, np.array(roots), special.softmax(masses))
+    return mixture, float(log_sum_exp(masses))
 
 
-def _pace(log_axes: Sequence[int]) -> float:
+def _step_in_sds(log_axes: Sequence[int]) -> float:
     """With many scales the profiles serve mainly to give margins, which need fewer stops."""
-    return _STRIDE * (2 if len(log_axes) > _MANY_SCALES else 1)
+    return _STEP * (2 if len(log_axes) > _MANY_SCALES else 1)
 
 
-def _stops(
+def _profile_points(
     target: ValueAndGradient,
     first: Peak,
     tangent: Floats,
     axis: int,
-    stride: float,
+    spacing: float,
     log_axes: Sequence[int],
 ) -> list[Peak]:
-    stops: list[Peak] = []
-    last, slope, previous, shortest = first, 0.0, 0.0, 1e-4 * abs(stride)
-    top = first.log_mass + math.log(abs(stride))
-    for _ in range(_MAX_STOPS):
-        start = last.point + stride * tangent
-        stop = climb(target, start, last.root, log_axes, tolerance=0.05, iterations=20, guided=True)
-        if stop is None or (rise := stop.log_mass - last.log_mass) < -6:  # a cliff
-            stride /= 2
-            if abs(stride) < shortest:
+    maxima: list[Peak] = []
+    last, slope, previous, shortest = first, 0.0, 0.0, 1e-4 * abs(spacing)
+    top = first.log_mass + math.log(abs(spacing))
+    for _ in range(_MAX_STEPS):
+        start = last.point + spacing * tangent
+        maximum = climb(
+            target, start, last.root, log_axes, tolerance=0.05, iterations=20, guided=True
+        )
+        if maximum is None or (rise := maximum.log_mass - last.log_mass) < -6:  # a cliff
+            spacing /= 2
+            if abs(spacing) < shortest:
                 break
             continue
-        stops.append(stop)
-        mass = stop.log_mass + math.log(abs(stride))
+        maxima.append(maximum)
+        mass = maximum.log_mass + math.log(abs(spacing))
         top = max(top, mass)
-        if mass < top - _DEPTH:
+        if mass < top - _LAST_FALL:
             break
-        length = abs(stride)
-        bend = abs(rise / length - slope) / ((length + previous) / 2)
-        tangent = (stop.point - last.point) / stride
-        last, slope, previous = stop, rise / length, length
-        wanted = min(_pace(log_axes) / math.sqrt(bend + 1e-12), 3 / (abs(slope) + 1e-12))
-        stride *= min(max(wanted / length, 0.5), 1.5)
-    return stops
+        length = abs(spacing)
+        curvature = abs(rise / length - slope) / ((length + previous) / 2)
+        tangent = (maximum.point - last.point) / spacing
+        last, slope, previous = maximum, rise / length, length
+        wanted = min(
+            _step_in_sds(log_axes) / math.sqrt(curvature + 1e-12), 3 / (abs(slope) + 1e-12)
+        )
+        spacing *= min(max(wanted / length, 0.5), 1.5)
+    return maxima

@@ -40,14 +40,14 @@ class Conditional:
         self._rng, self._hamiltonian = rng, Hamiltonian(rng)
         fitted = centred_on_modes(target, point, rng, progress)
         plan = fitted.newton.elimination.plan
-        self._lead = plan.chain[0].shape if plan.chain else (0, 1)
-        self._others = plan.effects - math.prod(self._lead)
+        self._finest_shape = plan.chain[0].shape if plan.chain else (0, 1)
+        self._others = plan.effects - math.prod(self._finest_shape)
         # The other factors' noise is centre + spread * s, and s is then nearly standard normal.
         self._centre, self._spread = np.zeros(self._others), np.ones(self._others)
         self._state = rng.standard_normal(self._others)
         for size in _LATTICE_SIZES:
             likelihood = replace(fitted, pairs=size)
-            if fitted.cubics is not None and size ** (1 / self._lead[1]) > _FINE_LATTICE:
+            if fitted.cubics is not None and size ** (1 / self._finest_shape[1]) > _FINE_LATTICE:
                 likelihood = replace(likelihood, cubics=fitted.cubics @ _WIDER)
             if size > _LATTICE_SIZES[0] and likelihood.memory(0) > _MOST_BYTES:
                 break
@@ -127,8 +127,10 @@ class Conditional:
         ].point
 
     def _lattices(self) -> Floats:
-        groups, columns = self._lead
-        uniforms = (_even_points(self._size, columns) + self._rng.random((columns, groups))) % 1
+        groups, columns = self._finest_shape
+        uniforms = (
+            _rank_one_lattice(self._size, columns) + self._rng.random((columns, groups))
+        ) % 1
         return special.ndtri(uniforms.clip(1e-15)).ravel()
 
     def _log_weight(self, point: Floats, lattices: Floats, state: Floats) -> tuple[float, Floats]:
@@ -142,7 +144,7 @@ class Conditional:
 
 
 @functools.cache
-def _even_points(count: int, dimension: int) -> Floats:
+def _rank_one_lattice(count: int, dimension: int) -> Floats:
     """A rank-1 lattice. Each coordinate in turn minimises the worst error on periodic functions."""
     candidates = np.outer(np.arange(1, count, 2), np.arange(count)) % count / count
     factors = 1 + 2 * np.pi**2 * (candidates**2 - candidates + 1 / 6) / dimension

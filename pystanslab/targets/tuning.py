@@ -80,7 +80,7 @@ def centred_on_modes(
     density = _expansions(target, newton, _STEPS_TO_SETTLE, progress)
     at_mode = np.pad(point, (0, density.dimension - len(point)))
     found = density.outputs([at_mode], ["expansion"])["expansion"]
-    plain = sampled(_held(newton, found.reshape(3, -1)), 0, 1)
+    plain = sampled(_with_fixed_quadratics(newton, found.reshape(3, -1)), 0, 1)
     if not newton.elimination.plan.chain:
         return plain
     return replace(plain, cubics=_fit_cubics(target, plain, np.tile(point, (2, 1)), rng, progress))
@@ -125,13 +125,13 @@ def _averaged(
         density = _expansions(target, newton, steps, progress)
         total = sum(
             density.outputs(pair, ["expansion"])["expansion"].sum(axis=0)
-            for pair in _mirrored(rng.choice(draws, _DRAWS_A_ROUND), density.dimension, rng)
+            for pair in _antithetic_pairs(rng.choice(draws, _DRAWS_A_ROUND), density.dimension, rng)
         )
         found = np.reshape(total, (3, -1)) / (2 * _DRAWS_A_ROUND)
         if not np.abs(found).max() < 1e15:
             return None
         means = found if means is None else (means + found) / 2  # undamped rounds can swing
-        newton, steps = _held(newton, means), 0
+        newton, steps = _with_fixed_quadratics(newton, means), 0
     return newton
 
 
@@ -140,7 +140,7 @@ def _expansions(target: Target, newton: Newton, steps: int, progress: Progress) 
     return Density(render(fragments, "Each row's log-likelihood, expanded."), progress)
 
 
-def _held(newton: Newton, expansion: Floats) -> Newton:
+def _with_fixed_quadratics(newton: Newton, expansion: Floats) -> Newton:
     anchor, slope, weight = expansion
     return replace(newton, start=Quadratics(anchor, slope, weight, side=np.zeros_like(anchor)))
 
@@ -170,7 +170,7 @@ def _fit_cubics(
     return np.stack([linear, linear * ratio], axis=2)
 
 
-def _mirrored(points: Floats, dimension: int, rng: np.random.Generator) -> Iterator[Floats]:
+def _antithetic_pairs(points: Floats, dimension: int, rng: np.random.Generator) -> Iterator[Floats]:
     for point in points:
         noise = rng.standard_normal(dimension - len(point))
         yield np.array([np.r_[point, noise], np.r_[point, -noise]])

@@ -92,7 +92,7 @@ class _Chain:
     def _flip_each(self) -> Floats:
         """Offer each indicator its other value; returns their `Trace.log_sides`."""
         sides = np.empty((len(self._switches), 2))
-        for term, hurdle in enumerate(-self._rng.standard_exponential(len(sides))):
+        for term, log_uniform in enumerate(-self._rng.standard_exponential(len(sides))):
             now = self._switches
             other = flipped(now, term)
             changed, inputs = self._configure(other)
@@ -102,7 +102,7 @@ class _Chain:
                 special.log_expit(-gain) - self._configure(now)[0].log_tilt
             )
             sides[term, int(other[term])] = special.log_expit(gain) - changed.log_tilt
-            if gain > hurdle:
+            if gain > log_uniform:
                 self._switches, self._value = other, value
         return sides
 

@@ -50,7 +50,7 @@ class Map:
         return (axes * np.sqrt(levels)) @ axes.T
 
 
-def fit_map(points: Floats, weights: Floats, active: Bools, bent: Sequence[int]) -> Map:
+def fit_map(points: Floats, weights: Floats, active: Bools, skewed: Sequence[int]) -> Map:
     """From weighted draws, whose unused coordinates are constant."""
     size = len(active)
     shift, slope, bend = weights @ points, np.zeros(size), np.zeros(size)
@@ -60,7 +60,7 @@ def fit_map(points: Floats, weights: Floats, active: Bools, bent: Sequence[int])
         values, shares = points[order, axis], np.cumsum(weights[order]) - weights[order] / 2
         scores[order, axis] = special.ndtri(shares.clip(1e-6, 1 - 1e-6))
         slope[axis] = max(np.sqrt(weights[order] @ (values - shift[axis]) ** 2), 1e-12)
-        if axis in bent:
+        if axis in skewed:
             quantiles = np.interp(special.ndtr(_SCORES), shares, values)
             shift[axis], slope[axis], bend[axis] = _fit_bend(quantiles)
     products = (scores.T * weights) @ scores + np.diag(np.where(active, weights @ weights, 1))

@@ -73,7 +73,7 @@ class Pilot:
         )
 
     @functools.cached_property
-    def _upheavals(self) -> Floats:
+    def _flip_distances(self) -> Floats:
         """For each term, the furthest that flipping it has been seen to move a posterior."""
         maps = {tuple(run.switches.tolist()): run.map for run in self.runs}
         furthest = np.ones(len(self.best))
@@ -87,7 +87,7 @@ class Pilot:
             return own.map
         # The first run is the full model's, and the next ones each drop a term from it.
         full, drops = self.runs[0], self.runs[1 : len(switches) + 1]
-        anchor = self.runs[int(np.argmin((self._arrays[0] != switches) @ self._upheavals))]
+        anchor = self.runs[int(np.argmin((self._arrays[0] != switches) @ self._flip_distances))]
         wanted, seen = (
             combine(full.map, [run.map for run, on in zip(drops, each, strict=True) if not on])
             for each in (switches, anchor.switches)
