@@ -1,6 +1,7 @@
 """Rows with a dispersion of their own that the mean can fit exactly.
 
-Their spread can then shrink without limit, down a funnel too narrow for floating point.
+Their spread can then shrink without limit, and the posterior of their mean becomes too narrow for
+floating point to resolve.
 """
 
 from collections.abc import Iterator
@@ -13,7 +14,7 @@ from pystanslab.design.groupings import group_totals
 from pystanslab.errors import DataError, listing
 from pystanslab.spec.resolve import CoefficientPriors, Spec
 
-_MOST_LOG_SHIFT = 12.0  # the furthest that such a log dispersion may run
+_MOST_LOG_SHIFT = 12.0  # how far the posterior of such a log dispersion may reach
 
 
 def require_bounded_spread(spec: Spec) -> None:
@@ -25,7 +26,7 @@ def require_bounded_spread(spec: Spec) -> None:
         for rows, direction in own_levels(design.fixed[dpar].matrix):
             if (ties := _ties(design, rows)) is None:
                 continue
-            # Each tie draws the posterior one prior variance further down.
+            # Each tied row shifts the posterior of the log spread down by one prior variance.
             variance = 1 / max(_precision(priors, direction), 1e-100)
             if ties * variance + 3 * variance**0.5 > _MOST_LOG_SHIFT:
                 labels = listing(design.frame.rows[rows].tolist())
@@ -38,7 +39,7 @@ def require_bounded_spread(spec: Spec) -> None:
 
 
 def own_levels(matrix: Floats) -> Iterator[tuple[Ints, Floats]]:
-    """Sets of equal rows that some change of the coefficients moves alone, and that change."""
+    """Each set of equal rows that the coefficients can move alone, and the change that does so."""
     if not matrix.size:
         return
     patterns, pattern = np.unique(matrix, axis=0, return_inverse=True)
@@ -49,9 +50,10 @@ def own_levels(matrix: Floats) -> Iterator[tuple[Ints, Floats]]:
 
 
 def _ties(design: Design, rows: Ints) -> int | None:
-    """How many rows fit for free, or None if the level is safe.
+    """How many more rows are fitted exactly than it takes parameters; None if the level is safe.
 
-    Slopes that just suffice to fit a few rows are held back by all the others.
+    Several rows that need as many parameters to fit are safe, because the other rows of the data
+    determine those slopes.
     """
     mean = design.fixed["mu"]
     values = design.link.apply(design.response.values[rows]) - mean.offset[rows]
@@ -61,7 +63,7 @@ def _ties(design: Design, rows: Ints) -> int | None:
 
 
 def _precision(priors: CoefficientPriors, direction: Floats) -> float:
-    """Heavy-tailed priors count for nothing."""
+    """The prior precision along this direction. Heavy-tailed priors contribute none."""
     given = [np.nan_to_num(x.precision) * direction[c] ** 2 for c, x in priors.dists.items()]
     default = priors.default.root @ direction if priors.default else np.zeros(0)
     return float(sum(given) + default @ default)

@@ -1,6 +1,7 @@
-"""Priors that keep mass on a plateau of the likelihood, further out than it can be computed.
+"""Priors with mass where the likelihood has levelled off, too far out to be computed.
 
-No check on the draws would show the loss, since no draw gets there.
+That mass belongs in the evidence. No check on the draws would show its loss, since no draw gets
+there.
 """
 
 from pystanslab.checks.exact_levels import require_bounded_spread
@@ -15,7 +16,9 @@ from pystanslab.spec.resolve import Spec
 
 _LARGE_SD, _LARGEST_SD = 10.0, 1e4  # on the link scale
 _LARGEST_DISPERSION = 1e300
-_LOST_SDS, _LOST_DISPERSIONS = 0.01, 0.002  # shares of the large SDs, and of the whole prior
+# The mass that may lie beyond those limits, as a share of the mass on large SDs, and as a share of
+# the whole prior of a dispersion.
+_LOST_SDS, _LOST_DISPERSIONS = 0.01, 0.002
 
 
 def require_reachable(spec: Spec) -> None:

@@ -1,4 +1,4 @@
-"""Least squares with the group effects as free, or nearly free, coefficients."""
+"""Least squares with the group effects as fixed effects, under a small ridge penalty."""
 
 from dataclasses import dataclass
 
@@ -19,7 +19,8 @@ class GroupFit:
     ) -> None:
         self.components, self._grouping, self._weights = components, grouping, weights
         columns = column_matrix(components)
-        # In whitened columns the ridge does not depend on the origin or units of a slope.
+        # Whiten the columns, so that the ridge penalty does not depend on the origin or units of a
+        # slope.
         scaled = columns * np.sqrt(weights / weights.sum())[:, None]
         sizes = np.linalg.norm(scaled, axis=0)
         guarded = np.vstack([scaled / sizes, 1e-9 * np.eye(len(components))])
@@ -42,7 +43,7 @@ class GroupFit:
         return effects, np.asarray(fitted)
 
     def covariance(self, effects: Floats, floor: float) -> Floats:
-        """That of one column's effects, with a variance of floor² added in every direction."""
+        """The covariance of the groups' effects, plus floor² in every whitened direction."""
         whitened = (effects.T * self._totals) @ effects / self._totals.sum()
         return self.whitener @ (whitened + floor**2 * np.eye(len(whitened))) @ self.whitener.T
 
@@ -50,7 +51,7 @@ class GroupFit:
 @dataclass(frozen=True)
 class Backfit:
     left_over: Floats
-    effects: dict[GroupFit, Floats]  # group, component, column of the values
+    effects: dict[GroupFit, Floats]  # each by group, component and column of the values
 
 
 def group_fits(components: Components, weights: Floats, ridge: float) -> list[GroupFit]:

@@ -1,4 +1,7 @@
-"""The bridge method: each hypothesis's evidence, and what it says of each tested component."""
+"""The default method: estimate each hypothesis's evidence, and compare them for each term.
+
+Each estimate is by importance sampling where its weights allow, and otherwise by the bridge.
+"""
 
 import itertools
 import math
@@ -26,7 +29,7 @@ from pystanslab.targets.parallel import count_workers, worker_map
 from pystanslab.targets.target import Target, build_targets
 
 _BYTES_A_PROGRAM, _MOST_WAITING_BYTES = 2e6, 5e7
-_PILOT_SLACK = 1.2  # shares are judged from pilot draws
+_PILOT_SLACK = 1.2  # shares are only estimated from pilot draws, so they are raised a little
 _LEAST_SHARE = 0.02  # so that no hypothesis has more than five times the target error
 
 
@@ -40,7 +43,7 @@ class Outcome:
 @dataclass(frozen=True)
 class Comparison(Findings):
     outcomes: tuple[Outcome, ...]
-    _later: dict[int, Draws] = field(default_factory=dict)  # by seed
+    _later: dict[int, Draws] = field(default_factory=dict)  # the draws of deferred chains, by seed
     method = "bridge"
 
     @property
@@ -81,7 +84,7 @@ class Comparison(Findings):
     def select(
         self, present: Collection[str] | None, rng: np.random.Generator, progress: Progress
     ) -> list[Selection]:
-        """Every submodel's share is right to within one draw, and no draw is used twice."""
+        """Draw from each submodel in proportion to its probability, using no draw twice."""
         runs = [
             (posterior, _log_mass(outcome, posterior))
             for outcome in self.outcomes
@@ -112,7 +115,7 @@ class Comparison(Findings):
         return found
 
     def _chains(self, posteriors: Sequence[Posterior], progress: Progress) -> list[Draws]:
-        """Any that were deferred are run now, once."""
+        """The draws of each posterior. Deferred chains are run now, and kept for later calls."""
 
         def draws_of(posterior: Posterior) -> Draws:
             if isinstance(given := posterior.draws, Draws):
@@ -173,7 +176,8 @@ def compare(
     def prepare(target: Target, rng: np.random.Generator) -> Exploration | None:
         progress.stage(f"exploring the model {target.submodel}")
         explored = explore(target, settings, rng, progress)
-        if explored and is_crowded:  # keeps memory flat, however many there are
+        # Free each program until it is needed, so that memory does not grow with their number.
+        if explored and is_crowded:
             explored.densities.release()
         return explored
 

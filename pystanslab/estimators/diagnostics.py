@@ -16,10 +16,10 @@ from pystanslab.targets.effect_modes import RIVAL_EFFECTS
 
 MAX_RHAT = 1.01
 MAX_PARETO_K = 0.7
-# Pareto k reads the shape of a tail and not its size, so it can be high for weights that are all
+# Pareto k measures the shape of a tail and not its size, so it can be high for weights that are all
 # small. It counts only once some weight is this many times the mean, among 1,000 draws.
 HARMLESS_WEIGHT = 8
-MAX_UNVISITED_DRAWS = 12  # effective draws due to a region that the chains never entered
+MAX_UNVISITED_DRAWS = 12  # effective draws expected in a region that the chains never entered
 MAX_NON_FINITE = 0.01  # as a share of the proposal draws
 MAX_INTEGRATION_ERROR = 0.01
 
@@ -36,7 +36,7 @@ class Diagnostics:
     rhat: float = math.nan
     ess: float = math.nan
     divergences: int = 0
-    efficiency: float = math.nan  # effective draws for each of the proposal's
+    efficiency: float = math.nan  # the weights' effective sample size, divided by their number
     pareto_k: float = math.nan
     largest_weight: float = math.nan
     non_finite: int = 0
@@ -102,7 +102,7 @@ def has_wild_weights(pareto_k: float, largest_over_mean: float, count: int) -> b
 
 
 def check_chains(sampler: Sampler, further_ratios: Floats | None = None) -> Diagnostics:
-    """`further_ratios` are those of proposal draws that the sampler did not make."""
+    """Diagnose the chains. `further_ratios` are from proposal draws made outside the sampler."""
     ratios = np.concatenate([sampler.offered, [] if further_ratios is None else further_ratios])
     # NUTS does not rely on the proposal's tails, and the bridge's own terms are bounded.
     independent = sampler.name == "independence"

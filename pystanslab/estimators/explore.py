@@ -24,24 +24,30 @@ from pystanslab.targets.starts import Search, Starts
 from pystanslab.targets.target import Target
 from pystanslab.targets.tuning import exact_target, widened
 
-_RIVAL_TOLERANCE = 1.0  # enough to tell whether a mode matters
-_LONG_TAIL, _STEEP_FALL = 2.4, 40.0  # falls at three SDs; a Cauchy's is 1.7
-_FLAT_WIDTH = 10.0  # an SD in log or logit units, over which no row's likelihood is quadratic
+_RIVAL_TOLERANCE = 1.0  # an integration error small enough to tell whether a mode matters
+# A coefficient is far from normal if its log density falls by less than the first, or more than the
+# second, at three SDs. A normal falls by 4.5, and a Cauchy by 1.7.
+_LONG_TAIL, _STEEP_FALL = 2.4, 40.0
+# No row's log-likelihood is close to quadratic over this distance, in log or logit units.
+_FLAT_WIDTH = 10.0
 GUIDE_TOLERANCE = 0.05  # for an approximation that only shapes the proposal
 
 
 @dataclass(frozen=True)
 class Approximation:
-    """It holds no native handle, so a result can keep it."""
+    """A proposal and what was learnt in fitting it.
+
+    It holds no handle to native code, so a result can keep it.
+    """
 
     refinement: int
     proposal: Proposal
     covariance: Floats
-    pilot: Weighted  # draws from it
-    is_awkward: bool  # for NUTS
+    pilot: Weighted  # draws from the proposal
+    is_awkward: bool  # it has separate modes or a long tail, which NUTS handles badly
     long_tails: list[Coefficient]
-    regions: int  # separate modes that matter
-    modes_listed: bool  # the search for modes ran out of places to look, not of effort
+    regions: int  # the number of separate modes with appreciable mass
+    modes_listed: bool  # the search for modes tried every start before reaching its limit
     rival_effects: bool = False  # the group effects have modes that the target does not cover
 
 
@@ -57,7 +63,7 @@ class Exploration(Approximation):
 def explore(
     target: Target, settings: Settings, rng: np.random.Generator, progress: Progress
 ) -> Exploration | None:
-    """None if there are no parameters."""
+    """Fit a proposal and choose the integration rule; None if there are no parameters."""
     if not target.transform.dimension:
         return None
     densities = Densities(target, progress)
@@ -114,7 +120,7 @@ def explore_densities(
         profiled = profile_posterior(density.value_and_gradient, search.peaks, target.log_axes)
         best = search.peaks[0]
         if tails := _long_tails(density, target, best):
-            # A pilot would look good just when it had missed the mass.
+            # Always adapt here: pilot draws that miss the tail's mass would still look efficient.
             frame = target.frame(tails)
             proposal, pilot = adapt(density.values, profiled.proposal, best, frame, rng)
         else:
@@ -141,10 +147,10 @@ def explore_densities(
 
 
 def _long_tails(density: Density, target: Target, peak: Peak) -> list[Coefficient]:
-    """The coefficients whose posterior is nothing like the normal at this peak.
+    """The coefficients whose posterior is far from the normal approximation at this mode.
 
-    On a plateau of the likelihood, rounding decides where the climb stops, and so whether a probe
-    meets the plateau's edge. Its width shows it from anywhere.
+    Where the likelihood is flat, rounding decides where the search stops, and so whether the
+    density has fallen at three SDs. A very large SD reveals the flat region from any point in it.
     """
     natural, found = target.frame([]).natural, []
     for (dpar, name), axis in target.coefficient_axes.items():
@@ -161,7 +167,7 @@ def _long_tails(density: Density, target: Target, peak: Peak) -> list[Coefficien
 def find_peaks(
     density: Density, starts: Starts, target: Target, first: Peak | None = None
 ) -> Search:
-    """`first` is the peak above the first start, if it has been climbed."""
+    """Search from every start. `first` is the mode from the first start, if already found."""
     peaks = [first] if first else []
 
     def ascend(start: Floats) -> Peak | None:
@@ -189,7 +195,7 @@ def _ascend(
 
 
 def portable(target: Target, progress: Progress) -> tuple[Target, int]:
-    """An exact target, and a refinement good enough for the default precision, to run elsewhere."""
+    """An exact target for export, and a refinement that meets the default tolerance."""
     likelihood, densities = target.integrator, Densities(target, progress)
     if not likelihood.can_refine(0):
         return target, 0

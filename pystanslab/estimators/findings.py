@@ -1,4 +1,4 @@
-"""What every method of testing gives to the reports."""
+"""The results that every method of testing provides to the reports."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection
@@ -27,12 +27,12 @@ class Combination:
     present: tuple[str, ...]
     prior_prob: float
     evidence: Estimate  # NaN if the method gives none
-    log_odds: Estimate  # posterior, against all the others
+    log_odds: Estimate  # posterior odds against all the other hypotheses
 
 
 @dataclass(frozen=True)
 class Conclusions:
-    """All that a test found, but its draws."""
+    """Everything that a test found, except its draws."""
 
     spec: Spec
     settings: Settings
@@ -55,18 +55,19 @@ class Draws:
     refinement: int
     points: Floats  # chain, draw, unconstrained parameter
     stats: dict[str, Floats]
-    noise: Floats | None  # in the group effects of the first draws, unless their points give it
+    # The standardised effects of the first draws; None if they can be regenerated from the points.
+    noise: Floats | None
     problems: tuple[str, ...] = ()  # of chains that were run after the test
 
     @property
     def whole(self) -> int:
-        """How many of each chain's draws have all that their group effects need."""
+        """How many of each chain's first draws can have their group effects computed."""
         return (self.points if self.noise is None else self.noise).shape[1]
 
 
 @dataclass(frozen=True)
 class Selection:
-    """Some of a tree's chains and draws, and the draws that fill them."""
+    """The places (chain, draw) of the output that one run fills, and the draws taken for them."""
 
     places: Bools
     source: Draws
@@ -115,7 +116,7 @@ class Findings(ABC):
 
     @abstractmethod
     def programs(self) -> dict[str, str]:
-        """The Stan code that ran, by what it stands for."""
+        """The Stan code that ran, keyed by the name of its model."""
 
     def has_draws(self, present: Collection[str]) -> bool:
         return True

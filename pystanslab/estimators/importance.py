@@ -1,4 +1,4 @@
-"""A marginal likelihood from the proposal's draws alone, where their weights allow it."""
+"""The default estimator of a marginal likelihood: importance sampling on Sobol' points."""
 
 import math
 
@@ -16,12 +16,12 @@ _LEAST_EFFICIENCY = 0.25
 _LEAST_DRAWS, _LEAST_IF_AWKWARD = 230, 2000
 _DRAWS_TIMES_ERROR = 2.5  # so that a region with mass near the error is unlikely to go unseen
 _FINITE_VARIANCE_K = 0.5
-_PATIENCE = 2000  # draws after which heavy-tailed weights are given up
+_PATIENCE = 2000  # if Pareto k is still high after this many draws, the bridge is used
 _LEAST_VARIANCE_SHARE = 0.2
 
 
 def _draws_to_trust(efficiency: float) -> float:
-    """A short run from a poor proposal passes just when it has missed the large weights."""
+    """A poor proposal needs more draws, since a short run looks good if it misses large weights."""
     return _LEAST_DRAWS / efficiency**3
 
 
@@ -32,10 +32,13 @@ def sample_importance(
     budget: int,
     rng: np.random.Generator,
 ) -> tuple[Weighted, Estimate, Diagnostics] | None:
-    """None if only chains and a full bridge can be trusted."""
+    """Draw until the error is `wanted_error` or the budget is spent.
+
+    Returns None if the weights cannot be trusted, so that chains and the full bridge are needed.
+    """
     proposal, efficiency = approximation.proposal, approximation.pilot.efficiency
     source, drawn = sobol.EvenPoints(proposal.dimension + CHOICES, rng), None
-    # Even points do nothing for the noise of sampled effects.
+    # Sobol' points do not reduce the variance that comes from sampled effects.
     least_share = 1.0 if density.noise_size else _LEAST_VARIANCE_SHARE
     wanted = max(
         _draws_to_trust(efficiency),

@@ -26,7 +26,7 @@ from pystanslab.targets.target import Target
 
 @dataclass(frozen=True)
 class Deferred:
-    """All that chains need, should they be asked for."""
+    """What is needed to run the chains later, if posterior draws are asked for."""
 
     target: Target
     refinement: int
@@ -62,7 +62,8 @@ def sample_posterior(job: Job, explored: Exploration | None) -> Posterior:
     while True:
         posterior = _explored(job, explored) if explored else _evaluated(job, refinement)
         draws = np.concatenate(posterior.draws.points)
-        # The rule was chosen on pilot draws; the real ones reach further, so leave some slack.
+        # The rule was chosen on pilot draws. The final draws reach further, so allow twice the
+        # error.
         refinement = job.densities.sufficient_refinement(
             posterior.draws.refinement, draws, 2 * tolerance
         )
@@ -138,7 +139,7 @@ def _without_chains(job: Job, explored: Exploration) -> Posterior | None:
 
 
 def _sampled(job: Job, explored: Approximation) -> Posterior:
-    """From the first sampler that passes every check, or else the one that fails fewest."""
+    """The result of the first sampler that passes every check, or else that fails fewest."""
     target, refinement, attempts = job.densities.target, explored.refinement, []
     problem = SamplingProblem(
         str(target.submodel),
@@ -163,7 +164,7 @@ def _draw_enough(job: Job, refinement: int, sampler: Sampler) -> Posterior:
     """Draw until the checks pass and the error is on target, or more draws are of no use."""
     settings, proposal, target = job.settings, sampler.proposal, job.densities.target
     proposed = None
-    # Each counts draws for one chain: those of the posterior, and those of the proposal.
+    # Each array holds two counts for one chain: posterior draws, and proposal draws.
     made, wanted = np.zeros(2, dtype=int), np.array([settings.draws, settings.draws // 2])
     while (more := wanted - made).any():
         if more[0]:
@@ -185,7 +186,10 @@ def _draw_enough(job: Job, refinement: int, sampler: Sampler) -> Posterior:
 def _growth(
     diagnostics: Diagnostics, bridged: Bridge, made: Ints, cost: float, job: Job
 ) -> Floats | float:
-    """How to multiply each kind of draw; a posterior draw costs `cost` proposal draws."""
+    """The factor by which to increase each kind of draw.
+
+    A posterior draw costs as much as `cost` proposal draws.
+    """
     if diagnostics.faults:
         return 1
     if diagnostics.shortfalls:
@@ -195,7 +199,8 @@ def _growth(
     excess = bridged.estimate.error / (0.95 * job.wanted_error)
     if excess <= 1:
         return 1
-    # The bridge leans on whichever kind grows, so only the one that helps most for its cost does.
+    # The bridge shifts its weight to the more numerous kind, so add only the kind that reduces the
+    # error most for its cost.
     gains = np.array([bridged.chains_share / cost, 1 - bridged.chains_share]) / made
     gains[made >= job.settings.max_draws] = -1
     return np.where(gains == gains.max(), np.clip(1.1 * excess**2, 1.25, 4), 1)

@@ -12,7 +12,8 @@ from pystanslab.numerics.proposal import Blend, Proposal, draw
 from pystanslab.runtime.progress import Progress
 from pystanslab.targets.marginal import Marginal
 
-# NUTS runs in pieces of about this many terms a leapfrog step, so that progress can be shown.
+# NUTS runs in pieces, so that progress can be shown. The draws in a piece, times the terms in one
+# evaluation, come to about this many.
 _TERMS_IN_A_PIECE = 3_000_000
 _GRADIENT_COST = 2
 
@@ -25,8 +26,9 @@ class Sampler(ABC):
         self.points = np.empty((chains, 0, density.dimension))
         self.log_ratios = np.empty((chains, 0))  # of the posterior to the proposal
         self.stats: dict[str, Floats] = {}
-        self.offered = np.empty(0)  # log ratios of proposal draws that the chains were made of
-        self.noise: Floats | None = None  # of the first draws, where their points do not give it
+        self.offered = np.empty(0)  # log ratios of all candidates, accepted or not
+        # The standardised effects of the first draws, if their points do not determine them.
+        self.noise: Floats | None = None
 
     @abstractmethod
     def extend(self, draws: int, rng: np.random.Generator) -> None:
@@ -35,7 +37,7 @@ class Sampler(ABC):
     @property
     @abstractmethod
     def cost(self) -> float:
-        """What a draw costs for what it tells the bridge, if a proposal draw costs 1."""
+        """The cost of a posterior draw to the bridge, in units of one proposal draw."""
 
     def _record(self, states: Weighted, stats: dict[str, Floats]) -> None:
         chains, _, dimension = self.points.shape
@@ -58,7 +60,8 @@ class IndependenceSampler(Sampler):
 
     @property
     def cost(self) -> float:
-        return 1000  # its chains reach nothing that further proposal draws do not
+        # The chains are made of proposal draws, so adding proposal draws directly is always better.
+        return 1000
 
     def extend(self, draws: int, rng: np.random.Generator) -> None:
         chains = len(self.points)
@@ -92,7 +95,7 @@ class NutsSampler(Sampler):
         return 1 + _GRADIENT_COST * float(self.stats["n_steps"].mean())
 
     def adapt_proposal(self, efficiency: float, rng: np.random.Generator) -> None:
-        """Refit a poor proposal to draws that are then thrown away, as the bridge requires."""
+        """Refit a poor proposal to NUTS draws, then discard them: reuse would bias the bridge."""
         if efficiency < GOOD_EFFICIENCY:
             size = self.density.dimension
             runs = self._advance(100 + 10 * size, rng)

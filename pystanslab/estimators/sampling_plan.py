@@ -15,12 +15,12 @@ from pystanslab.numerics.proposal import Proposal
 from pystanslab.runtime.progress import Progress
 from pystanslab.targets.marginal import Marginal
 
-# Above this many terms an evaluation, NUTS takes longer than the independence sampler by enough
-# to notice. It is a count and not a timing, so that one seed gives one result.
+# Above this many terms in an evaluation, NUTS is noticeably slower than the independence sampler.
+# It is a count and not a timing, so that one seed gives one result.
 CHEAP_COST = 300
 _USUAL_ACCEPTANCE, _HIGH_ACCEPTANCE = 0.9, 0.99  # NUTS's target acceptance
 _HOPELESS_DIVERGENCES = 0.02  # past this share, smaller steps only take longer to fail
-_HOPELESS_EFFICIENCY = 0.03  # of the proposal, for the independence sampler
+_HOPELESS_EFFICIENCY = 0.03  # below this, the independence sampler would rarely move
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class SamplingProblem:
     proposal: Proposal
     covariance: Floats
     pilot: Weighted
-    is_awkward: bool  # for NUTS
+    is_awkward: bool  # it has separate modes or a long tail, which NUTS handles badly
 
 
 def samplers_to_try(
@@ -62,7 +62,7 @@ def samplers_to_try(
 
 
 def _plan(problem: SamplingProblem, settings: Settings) -> list[float | None]:
-    """NUTS at each target acceptance; None is the independence sampler."""
+    """The samplers in order: a number is a target acceptance for NUTS, None is independence."""
     if settings.sampler == "independence":
         return [None]
     hopeless = problem.pilot.efficiency < _HOPELESS_EFFICIENCY and not problem.is_awkward

@@ -49,19 +49,19 @@ class Settings:
             raise OptionError(f"target_mcse must be a positive number, not {target!r}.")
 
     def with_room_to_thin(self) -> "Settings":
-        """Longer chains, thinned, can mend a check unless too few draws are to be kept."""
+        """Allow longer chains, to be thinned, unless too few draws are kept to pass the checks."""
         if self.chains * self.draws < 2 * MIN_ESS:
             return self
         return replace(self, max_draws=min(self.patience, MAX_TOTAL_DRAWS // self.chains))
 
     @property
     def is_too_short(self) -> bool:
-        """No sampler could pass its checks within this budget."""
+        """Whether the budget is too small for any sampler to pass its checks."""
         return self.chains * self.max_draws < MIN_ESS
 
     @property
     def patience(self) -> int:
-        """The draws a chain after which a sampler that keeps failing a check is given up."""
+        """The number of draws in each chain after which a sampler that still fails is given up."""
         return 16 * max(self.draws, 500)
 
     @property
@@ -70,7 +70,11 @@ class Settings:
 
     @property
     def can_defer_chains(self) -> bool:
-        """They are not what was asked for, and their budget is such that they should pass."""
+        """Whether importance sampling may be tried first.
+
+        The caller must want evidence and have chosen no sampler. The budget must also be large
+        enough that chains which are run later should pass their checks.
+        """
         wanted = self.target_mcse is None or self.sampler != "auto" or self.needs_nuts
         return not wanted and self.chains * self.max_draws >= 20 * MIN_ESS
 

@@ -1,4 +1,4 @@
-"""Climbing to the peaks of an objective whose scales can lie at the ends of their ranges."""
+"""Maximising an objective whose scales can lie on the boundary of their ranges."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -15,20 +15,24 @@ from pystanslab.numerics.newton import Peak, Spot, climb
 from pystanslab.targets.starts import Starts
 from pystanslab.targets.target import Target
 
-_TOLERANCE, _ROUGH = 1e-13, 1e-5  # the squared distance to the top, in SDs
+_TOLERANCE, _ROUGH = 1e-13, 1e-5  # final and first-pass squared distances to the maximum, in SDs
+# Differences in the objective that count as ties: between two maxima, between a point and the
+# boundary beside it, and between a maximum and a search that has not converged.
 _EXACT_TIE, _EDGE_TIE, _DRIFT_TIE = 1e-9, 1e-7, 1e-4
 _ROUNDS, _ITERATIONS_A_ROUND = 50, 6
-_WELL_KNOWN = 0.25  # the standard error of a log SD
-_FLAT = 1e3  # a log scale whose SD is this large is still drifting
-_FAR_OUT, _SMALL = 4.0, -1.0  # in log units
+_WELL_KNOWN = 0.25  # a log SD with a smaller standard error is far from its boundary
+_FLAT = 1e3  # a log scale with this standard error lies where the objective is flat
+# On the log scale, the objective may be flat beyond plus or minus the first, and an SD below the
+# second is tried at zero.
+_FAR_OUT, _SMALL = 4.0, -1.0
 MARGIN = 2.0  # a peak this near the best is worth a closer look
 
 
 @dataclass
 class Ascent:
-    """From a start to a peak: CmdStan's L-BFGS from the first, and Newton steps from each.
+    """Maximises from each start by Newton steps, after CmdStan's L-BFGS for the first start.
 
-    A scale that starts at an edge stays there, and one that drifts towards an edge is put on it.
+    A scale that starts on the boundary stays there, and one that tends towards it is put on it.
     """
 
     target: Target
@@ -44,7 +48,8 @@ class Ascent:
         log_axes = [axis for axis in self.target.log_axes if axis in free]
         if self.optimise and free and not self.finished:
             point[free] = self.optimise(start)[free]
-            # L-BFGS can leap onto the plateau near zero and report success; step back off it.
+            # L-BFGS can stop where an SD is so small that the objective is flat, so move back from
+            # there.
             bound = np.maximum(np.abs(start[log_axes]), _FAR_OUT)
             point[log_axes] = np.clip(point[log_axes], -bound, bound)
         return self._climb(point, free)
@@ -87,9 +92,10 @@ class Ascent:
         return best.root_along(free)
 
     def _with_sd_at_zero(self, spot: Spot) -> Floats | None:
-        """The point with an SD at zero, if the objective rises to there in step with its square.
+        """The point with a small SD set to zero, if the objective rises linearly in the variance.
 
-        Newton's steps in its log would never arrive.
+        Newton steps in the log SD would never reach zero. Under a linear rise, the gain from going
+        there is minus half the gradient in the log SD.
         """
         for name, edge in self.boundary.edges(spot.point):
             predicted_gain = -spot.gradient[axis := self.boundary.axis[name]] / 2
@@ -111,7 +117,7 @@ class Ascent:
     def _is_known(self, point: Floats, value: float, peak: Peak) -> bool:
         same_boundary = self.boundary.held(point) == self.boundary.held(peak.point)
         reach = np.full(len(point), 0.05)
-        reach[self.target.axes(["z_mu"])] = 0.5  # it is in standard errors
+        reach[self.target.axes(["z_mu"])] = 0.5  # z_mu is measured in standard errors
         near = same_boundary and value <= peak.value and (np.abs(point - peak.point) < reach).all()
         return bool(near) and is_settled(self.target, peak)
 
@@ -143,7 +149,7 @@ class Ascent:
         if any(
             peak.root[self.boundary.axis[name]].any() for name in self.boundary.held(peak.point)
         ):
-            return self.boundary.tidied(peak.point)  # it has run past an edge
+            return self.boundary.tidied(peak.point)  # a free scale has passed the boundary
         for name, edge in self.boundary.edges(peak.point):
             if peak.point[self.boundary.axis[name]] * np.sign(edge) > _FAR_OUT:
                 on_edge = self.boundary.moved(peak.point, name, edge)
@@ -152,12 +158,15 @@ class Ascent:
         return None
 
     def rank(self, peak: Peak) -> float:
-        """A climb that drifts towards an edge ties with that edge, and the edge wins."""
+        """The value, with ties broken in favour of converged maxima and then of the boundary."""
         edges = len(self.boundary.held(peak.point))
         return peak.value + _DRIFT_TIE * is_settled(self.target, peak) + _EXACT_TIE * edges
 
     def neighbours(self, peak: Peak) -> Iterator[Floats]:
-        """Starts on the faces next to this peak's, leaving out edges that are far below it."""
+        """Starts that release scales from the boundary, or put one more scale on it.
+
+        With more than two scales, one that is well determined is not tried on the boundary.
+        """
         yield from self.boundary.off_the_edges(peak.point)
         spreads = np.linalg.norm(peak.root, axis=1)
         for name, edge in self.boundary.edges(peak.point):
@@ -166,7 +175,7 @@ class Ascent:
 
 
 def search_peaks(ascent: Ascent, starts: Starts) -> list[Peak]:
-    """Best first. The search ends once nothing next to the best does better."""
+    """The maxima, best first. The search ends once no neighbour of the best does better."""
     points: Iterable[Floats] = starts.first[len(ascent.finished) :]
     best = -math.inf
     while True:
@@ -183,7 +192,7 @@ def search_peaks(ascent: Ascent, starts: Starts) -> list[Peak]:
 
 
 def is_settled(target: Target, peak: Peak) -> bool:
-    """On a plateau the gradient vanishes too, but so does the curvature."""
+    """Whether this is a true maximum: in a flat region the gradient vanishes too."""
     dispersions = target.axes(f"z_{dpar}" for dpar in target.spec.design.dispersions)
     spreads = np.linalg.norm(peak.root, axis=1)
     return peak.converged and bool(

@@ -1,6 +1,6 @@
-"""Boundary of the parameter space, where some scales are held at an end of their range.
+"""The boundary of the parameter space, where some scales are at an end of their range.
 
-A log scale can only approach zero, so a point there has the coordinate ±EDGE.
+Such an end is called an edge. A log scale cannot reach it, so the coordinate ±EDGE stands for it.
 """
 
 import functools
@@ -15,8 +15,9 @@ from pystanslab.codegen.scales import EDGE
 from pystanslab.engines.density import Density
 from pystanslab.targets.target import Target
 
-SINGULAR = 1e-9  # the least eigenvalue of a correlation matrix
-_LARGEST_SD = 10.0  # in latent SDs; a group's likelihood is then all but a step
+SINGULAR = 1e-9  # a correlation matrix with a smaller eigenvalue counts as singular
+# At this many SDs of the link's latent variable, a group's likelihood is almost a step function.
+_LARGEST_SD = 10.0
 
 InwardPath = Callable[[float], Floats]
 
@@ -44,7 +45,7 @@ class Boundary:
         ]
 
     def free_axes(self, point: Floats) -> list[int]:
-        """A component whose SD is zero has no correlations."""
+        """The axes to optimise: all but the held scales, and the correlations of SDs at zero."""
         fixed, zeros = [self.axis[name] for name in self.held(point)], self.zeros(point)
         for each in self._target.parameters.correlations:
             gone = np.isin(each.components, zeros)
@@ -55,7 +56,7 @@ class Boundary:
         return [axis for axis in range(len(point)) if axis not in fixed]
 
     def edges(self, point: Floats) -> Iterator[tuple[str, float]]:
-        """Those that the point is not yet on."""
+        """Each edge of each scale that is still free at this point."""
         held = self.held(point)
         for name, scale in self._scales.items():
             yield from ((name, edge) for edge in scale.edges if name not in held)
@@ -64,7 +65,7 @@ class Boundary:
         return self.tidied(self._target.place({self._scales[name].parameter: position}, point))
 
     def tidied(self, point: Floats) -> Floats:
-        """The same covariances in their plainest coordinates."""
+        """The same covariances in canonical coordinates, so that points can be compared."""
         point = point.copy()
         for name in self.held(point):
             point[self.axis[name]] = np.clip(point[self.axis[name]], -EDGE, EDGE)
@@ -79,11 +80,14 @@ class Boundary:
             yield each, np.where(np.outer(kept, kept), matrix, np.eye(each.size))
 
     def off_the_edges(self, point: Floats) -> Iterator[Floats]:
-        """An edge is the optimum only if no small value of the scale does better."""
+        """Starts just inside the boundary, which is optimal only if none of them does better."""
         return (path(share) for path in self._paths_off_edges(point) for share in (0.05, 0.001))
 
     def paths_inside(self, point: Floats) -> Iterator[InwardPath]:
-        """From each edge and each singular correlation matrix, by any share of a long step."""
+        """Paths inwards from each edge and each singular correlation matrix.
+
+        A path takes a fraction of a long step, and returns the point reached.
+        """
 
         def shrunk(each: Correlation, matrix: Floats, share: float) -> Floats:
             moved = (1 - share) * matrix + share * np.eye(each.size)
@@ -117,7 +121,7 @@ class Boundary:
                 yield self._target.place({each.parameter: each.position(reduced)}, point)
 
     def scaled(self, point: Floats, factor: float) -> Floats:
-        """With the mean's coefficients and the SDs that have no prior multiplied."""
+        """Multiply the mean's coefficients, and the SDs that have no prior, by `factor`."""
         mean, axes = self._target.parameters.coordinates["mu"], self._target.axes(["z_mu"])
         moved = self._target.place(
             {"z_mu": mean.position(factor * mean.coefficients(point[axes]))}, point
@@ -126,7 +130,7 @@ class Boundary:
         return self.tidied(moved)
 
     def excess(self, point: Floats) -> float:
-        """Above 1, the effects that have no prior are too large for counts to set a limit."""
+        """The total SD of the effects with no prior, over the most that counts can determine."""
         spec, scales = self._target.spec, self._scales
         if not spec.design.family.is_count:
             return 0.0

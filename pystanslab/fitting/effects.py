@@ -17,7 +17,7 @@ def conditional_modes(mode: Mode) -> dict[str, Floats]:
 
 
 def conditional_sds(mode: Mode) -> dict[str, Floats]:
-    """Each effect's SD from the curvature there, with the other effects integrated out."""
+    """Each effect's SD from the curvature at its mode, with the other effects integrated out."""
     density, point = _at_mode(mode)
     known = len(mode.peak.point)
     if len(point) == known:

@@ -19,7 +19,7 @@ class Estimates:
     sds: dict[str, float]
     correlations: dict[tuple[str, str], float]  # NaN if either SD is 0
     singular: list[tuple[str, ...]]  # the components of each singular correlation matrix
-    labels: list[tuple[str, str]]  # of the inverse Hessian: all that is not held at an edge
+    labels: list[tuple[str, str]]  # the rows of the inverse Hessian, omitting scales at an edge
     inverse_hessian: Floats
 
 
@@ -27,7 +27,7 @@ def read_estimates(mode: Mode) -> Estimates:
     target, point, root = mode.target, mode.peak.point, mode.peak.root
     design, positions = target.parameters.spec.design, target.transform.positions
     coefficients, sds = {}, {}
-    slopes: dict[tuple[str, str], Floats] = {}  # how each moves along the columns of root
+    slopes: dict[tuple[str, str], Floats] = {}  # derivatives along the columns of root
     for dpar, coordinates in target.parameters.coordinates.items():
         place = positions.get(f"z_{dpar}", slice(0))
         coefficients[dpar] = coordinates.coefficients(point[place])

@@ -36,7 +36,7 @@ class Mode:
     zeros: tuple[str, ...]  # those of them that are zero
     log_prior: float
     engine: str
-    is_simulated: bool = False  # Laplace's optimum was too far from the true one to stand
+    is_simulated: bool = False  # the Monte Carlo optimum replaced Laplace's
 
     @property
     def integration(self) -> str:
@@ -44,7 +44,7 @@ class Mode:
         return target.integrator.describe(self.refinement)
 
     def true_value(self, progress: Progress) -> Estimate:
-        """The log-likelihood plus `log_prior`, whatever approximation led here."""
+        """The log-likelihood plus `log_prior`, free of Laplace's approximation."""
         if not isinstance(self.target.integrator, Laplace):
             return Estimate(self.peak.value, 0.0)
         progress.stage("integrating the true likelihood")
@@ -81,13 +81,14 @@ def find_mode(spec: Spec, engine_name: str, progress: Progress) -> Mode:
             refinement = needed
             continue
         if first and not is_approximate and not is_accurate(first):
-            raise no_optimum(spec.design.dispersions)  # it has outrun the finest rule
+            raise no_optimum(spec.design.dispersions)  # even the finest rule is inaccurate here
         if first and is_approximate and boundary.excess(first.point) > 1:
             peaks = [first]
             break
         peaks = search_peaks(ascent, starts)
         require_computable(target, peaks[0])
-        if is_accurate(peaks[0]):  # no finer rule would bring it back
+        # Under an inaccurate rule, a dispersion may only seem to be infinite.
+        if is_accurate(peaks[0]):
             require_finite_dispersions(target, density.value, peaks[0])
         needed = densities.refinement_to_rank(refinement, peaks, MARGIN, _INTEGRATION_TOLERANCE)
         if needed == refinement:
@@ -99,7 +100,8 @@ def find_mode(spec: Spec, engine_name: str, progress: Progress) -> Mode:
         raise FitError(f"No optimum could be verified. {RIVAL_EFFECTS}")
     peak = replace(peak, converged=is_accurate(peak) and is_settled(target, peak))
     found: Peak | None = peak
-    # With few rows a group, Laplace's approximation can lose an SD that the true likelihood holds.
+    # With few rows in each group, Laplace's approximation can lack a maximum in an SD where the
+    # true likelihood has one, so an unconverged search is continued too.
     if is_approximate and (peak.converged or not spec.design.dispersions):
         found = true_peak(target, density, peak, boundary, progress)
     if found is None or not found.converged:

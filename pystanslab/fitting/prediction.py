@@ -19,7 +19,7 @@ def linear_predictor(
     effects: Mapping[str, Floats] | None,
     new_data: object,
 ) -> pd.Series:
-    """`effects` has those of each component whose SD is not zero; None leaves the groups out."""
+    """`effects` holds those of each component with a nonzero SD; None omits all effects."""
     frame, fixed = design.frame, design.fixed[dpar]
     if new_data is not None:
         frame = new_frame(design, new_data, dpar, with_groups=effects is not None)

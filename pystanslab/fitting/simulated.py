@@ -1,7 +1,8 @@
-"""From Laplace's optimum to that of the true likelihood, where the two differ.
+"""Monte Carlo maximum likelihood, starting from the optimum of Laplace's approximation.
 
 Fixed draws of the group effects at one point give the likelihood nearby, up to a constant, as a
-smooth function (Geyer and Thompson 1992). It is climbed, and the draws are renewed at the top.
+smooth function (Geyer and Thompson 1992). It is maximised, the effects are drawn again at the
+maximum, and this is repeated until little is gained.
 """
 
 import itertools
@@ -24,12 +25,15 @@ from pystanslab.targets.target import Target
 
 LOGLIK_ERROR = 0.04
 
-# In log-likelihood: what may be left to gain at Laplace's optimum and at a later one, the part of
-# that gain which may be the draws' noise, and a loss that is too small to tell from a tie.
+# These are in log-likelihood units: the gain below which Laplace's optimum is kept, the gain below
+# which a later round has converged, the gain that Monte Carlo noise may cause, and a loss small
+# enough to count as a tie.
 _KEEP_LAPLACE, _CONVERGED, _NOISE, _TIE = 0.15, 0.04, 0.007, 0.005
-_PROBED_FALL = 0.25  # of Laplace's approximation, from a boundary to a point that tests it
+# A boundary is tested at a point inside it where Laplace's approximation is at most this much
+# lower.
+_PROBED_FALL = 0.25
 _LEAST_DRAWS, _MOST_DRAWS, _MOST_ROUNDS, _MOST_STEPS = 12, 1000, 15, 20
-_UNIT_RISE = 1.5  # the rise of a log scale that costs one unit
+_UNIT_RISE = 1.5  # a log scale this far above that of the draws is penalised by 1
 
 
 class _MonteCarloObjective:
@@ -40,7 +44,8 @@ class _MonteCarloObjective:
     ) -> None:
         self._centre = peak.point
         self._log_axes, self._limits = target.log_axes, peak.point.copy()
-        self._limits[target.sd_axes] = self._limits[target.sd_axes].clip(0)  # small SDs are safe
+        # SDs are not penalised while they are small.
+        self._limits[target.sd_axes] = self._limits[target.sd_axes].clip(0)
         conditional = Conditional(target, peak.point, rng, progress)
         draws = conditional.draws(itertools.repeat(peak.point))
         self._density, chain = conditional.density, map(conditional.with_mirror_image, draws)
@@ -52,11 +57,11 @@ class _MonteCarloObjective:
             self._pairs += more
             self._bases, gradients = np.r_[self._bases, values], np.vstack([gradients, slopes])
             slopes = gradients @ peak.root
-            # Far from the top, a rough direction will do.
+            # Far from the maximum the gradient is large, so a noisier estimate of it will do.
             allowed = max(_NOISE, float(np.sum(slopes.mean(axis=0) ** 2)) / 40)
             spread = float(slopes.var(axis=0).sum())
             wanted = max(min(math.ceil(spread / 2 / allowed), 2 * wanted, _MOST_DRAWS), wanted)
-        self.noise = spread / 2 / wanted  # the gain that it alone would seem to offer
+        self.noise = spread / 2 / wanted  # the apparent gain that Monte Carlo error alone gives
         self.gradient: Floats = gradients.mean(axis=0)
 
     def value(self, point: Floats) -> float:
@@ -67,7 +72,7 @@ class _MonteCarloObjective:
         return float(log_sum_exp(values - self._bases)) - math.log(len(values))
 
     def penalised(self, point: Floats) -> tuple[float, Floats]:
-        """Its value and gradient, less a penalty on scales far above those of the draws."""
+        """The value and gradient, penalised at scales too large for these draws to represent."""
         if np.array_equal(point, self._centre):
             return 0.0, self.gradient
         values, gradients = self._evaluate(point, self._pairs)
@@ -102,11 +107,10 @@ def _summed(logs: Floats, gradients: Floats) -> tuple[float, Floats]:
 def true_peak(
     target: Target, laplace: Density, peak: Peak, boundary: Boundary, progress: Progress
 ) -> Peak | None:
-    """Laplace's own peak if that can stand, and None if no peak is reached."""
+    """The maximum of the true likelihood: `peak` itself if close enough, None if none is found."""
     rng, first = np.random.default_rng(1), peak
-    if (
-        excess := boundary.excess(peak.point)
-    ) > 1:  # Laplace's approximation is of no use out there
+    # Laplace's approximation cannot be trusted at huge SDs, so start from smaller ones.
+    if (excess := boundary.excess(peak.point)) > 1:
         point = boundary.scaled(peak.point, 0.5 / excess)
         peak = _with_curvature(target, laplace.value_and_gradient, point, boundary) or peak
     for _ in range(_MOST_ROUNDS):
@@ -120,7 +124,8 @@ def true_peak(
         top = _climbed(simulated, start or peak)
         is_free = (
             np.sum(simulated.rises(top.point) ** 4) < 2 * _TIE
-        )  # or it could have gone further
+            # If the penalty was active, the true maximum may lie further on.
+        )
         if is_free and peak is first and _can_keep_laplace(first, top):
             return first
         if boundary.excess(top.point) > 1:
@@ -129,7 +134,8 @@ def true_peak(
         peak = _on_tied_edges(simulated, top, boundary)
         if is_free and top.value < (allowed := max(_CONVERGED, 2 * simulated.noise)):
             require_finite_dispersions(target, simulated.value, peak)
-            # BFGS stops early on a ridge that its first curvature made too short.
+            # BFGS stops early in a direction whose curvature it overestimates, so check with a new
+            # Hessian.
             peak = (
                 _with_curvature(target, simulated.penalised, peak.point, boundary, peak.root)
                 or peak
@@ -146,13 +152,13 @@ def true_value(target: Target, point: Floats, progress: Progress) -> Estimate:
 
 
 def _can_keep_laplace(laplace: Peak, top: Peak) -> bool:
-    """Over a long way, the draws could understate the gain."""
+    """The gain must be small, and so must the move, since draws understate a distant gain."""
     steps = np.linalg.lstsq(laplace.root, top.point - laplace.point)[0]
     return laplace.converged and top.value < _KEEP_LAPLACE and bool(steps @ steps < 1)
 
 
 def _climbed(simulated: _MonteCarloObjective, start: Peak) -> Peak:
-    """By BFGS, whose curvature then improves on the start's."""
+    """Maximise by BFGS, and update the curvature of the start with its estimate."""
     if not start.root.size:
         return replace(start, value=0.0)
 
@@ -182,7 +188,7 @@ def _with_curvature(
 
 
 def _on_tied_edges(simulated: _MonteCarloObjective, top: Peak, boundary: Boundary) -> Peak:
-    """A log SD can only approach zero."""
+    """Put each scale on its boundary if that is as good, since a log SD cannot reach zero."""
     for name, edge in list(boundary.edges(top.point)):
         on_edge = boundary.moved(top.point, name, edge)
         if simulated.value(on_edge) > simulated.value(top.point) - _TIE:
@@ -191,7 +197,7 @@ def _on_tied_edges(simulated: _MonteCarloObjective, top: Peak, boundary: Boundar
 
 
 def _off_the_boundary(laplace: Density, point: Floats, boundary: Boundary) -> Iterator[Floats]:
-    """On a boundary the gradient shows nothing, so these lie a little way inside each."""
+    """Points a little way inside each boundary, since the gradient on it is uninformative."""
     least = laplace.value(point) - _PROBED_FALL
     for path in boundary.paths_inside(point):
         steps = map(path, 0.5 ** np.arange(40))
@@ -199,7 +205,7 @@ def _off_the_boundary(laplace: Density, point: Floats, boundary: Boundary) -> It
 
 
 def _singular_if_tied(simulated: _MonteCarloObjective, peak: Peak, boundary: Boundary) -> Peak:
-    """The draws' noise would keep a correlation just short of 1."""
+    """Prefer a singular matrix that is as good, since noise keeps a correlation just short of 1."""
     for point in boundary.nearest_singular(peak.point):
         if simulated.value(point) > simulated.value(peak.point) - _TIE:
             return replace(peak, point=point)

@@ -1,7 +1,8 @@
-"""A proposal learnt from weighted draws, for long tails that the profiles do not cover.
+"""Adaptive importance sampling, for long tails that the profiles do not cover.
 
-Separated data leave a wedge of the coefficients' prior, which under Cauchy priors has no mean.
-In asinh of each such coefficient its tails are exponential, and a mixture can fill it.
+Under separation the likelihood is flat over a cone of coefficients, so the posterior there follows
+the prior, which has no mean if it is Cauchy. In asinh of each such coefficient the tails are
+exponential, so a mixture fitted on that scale can cover them.
 """
 
 from dataclasses import dataclass, replace
@@ -16,24 +17,31 @@ from pystanslab.numerics.newton import Peak
 from pystanslab.numerics.proposal import Blend, Proposal, draw
 
 _LEAST_ROUNDS, _MOST_ROUNDS = 3, 8
-_USABLE, _GAIN = 0.2, 1.1  # an efficiency, and its least rise in a round
-_MOST_COMPONENTS, _DRAWS_AN_AXIS = 10, 12  # effective draws, for each component
+# Adaptation ends once the efficiency is usable and a round raises it by less than this factor.
+_USABLE, _GAIN = 0.2, 1.1
+# A mixture component needs this many effective draws for each axis.
+_MOST_COMPONENTS, _DRAWS_AN_AXIS = 10, 12
 _FEW_AXES, _EM_STEPS = 8, 15
-_LINEAR_SDS = 2.0  # asinh leaves this much of the peak nearly unbent
-_BROAD, _AXIS_SD = 1.8, 2.2  # a multiple of the SDs, and an SD in asinh units
-_LEAST_SHARE = 0.2  # of the profiles, which can follow a ridge too narrow to learn, and of the rest
-_BROAD_WEIGHT, _AXES_WEIGHT = 0.2, 0.35  # if the fit has 1
+_LINEAR_SDS = 2.0  # asinh is nearly linear within this many SDs of the mode
+# The broad component multiplies every SD by the first. The second is the SD, in asinh units, that
+# is added along one axis at a time.
+_BROAD, _AXIS_SD = 1.8, 2.2
+# Both parts keep this share, since the profiles can cover a region too narrow to learn from draws.
+_LEAST_SHARE = 0.2
+_BROAD_WEIGHT, _AXES_WEIGHT = 0.2, 0.35  # relative to a weight of 1 for the fitted mixture
 
 
 @dataclass(frozen=True)
 class Axes:
+    """The directions in which a posterior has long tails, and those in which it is skewed."""
+
     natural: Floats  # takes a point to the axes along which the priors' tails lie
     tails: list[int]
     skewed: list[int]
 
     @property
     def shaped(self) -> list[int]:
-        """The axes that get several components. Many others then cost little."""
+        """The axes that the mixture is fitted on. The rest are conditionally normal, and cheap."""
         size = len(self.natural)
         others = range(size) if size <= _FEW_AXES else self.skewed
         return list(dict.fromkeys([*self.tails, *others]))
@@ -41,7 +49,7 @@ class Axes:
 
 @dataclass(frozen=True)
 class SinhMixture:
-    """A point is centre + basis @ v, where v is a draw of `base`, with sinh taken on `bent`."""
+    """A draw is centre + basis @ v, where v is from `base` with sinh applied on `sinh_axes`."""
 
     base: Mixture
     centre: Floats
@@ -75,7 +83,10 @@ class SinhMixture:
 def adapt(
     target: LogDensities, profiles: Proposal, peak: Peak, frame: Axes, rng: np.random.Generator
 ) -> tuple[Proposal, Weighted]:
-    """The profiles blended with a mixture, refitted until it stops gaining; and its draws."""
+    """Refit a mixture to weighted draws until its efficiency stops rising.
+
+    Returns its blend with `profiles`, and the last round of draws.
+    """
     root, shaped = frame.natural @ peak.root, frame.shaped
     units = _LINEAR_SDS * np.linalg.norm(root, axis=1)
     normal = Mixture(np.zeros((1, len(root))), (root / units[:, None])[None], np.ones(1))
@@ -108,7 +119,7 @@ def _is_done(efficiencies: list[float]) -> bool:
 
 
 def _truncated_weights(drawn: Weighted) -> Floats:
-    """Weights that sum to the effective draws, cut so that no few of them decide a fit."""
+    """Weights that sum to the effective sample size, capped so that no few dominate a fit."""
     weights = np.minimum(drawn.weights, max(np.quantile(drawn.weights, 0.99), 1e-100))
     return weights * weights.sum() / (weights @ weights)
 
@@ -118,7 +129,7 @@ def _normal(mean: Floats, covariance: Floats) -> Mixture:
 
 
 def _fit_mixture(points: Floats, counts: Floats, rng: np.random.Generator) -> Mixture:
-    """By weighted EM, with each covariance drawn a little towards that of the whole."""
+    """Fit by weighted EM, shrinking each covariance a little towards that of all the points."""
     size, shares = points.shape[1], counts / counts.sum()
     whole = np.atleast_2d(np.cov(points.T, aweights=shares, ddof=0)) + 1e-12 * np.eye(size)
     count = int(np.clip(counts.sum() / (_DRAWS_AN_AXIS * size), 1, _MOST_COMPONENTS))
@@ -137,7 +148,10 @@ def _fit_mixture(points: Floats, counts: Floats, rng: np.random.Generator) -> Mi
 
 
 def _with_wide_components(fitted: Mixture) -> Mixture:
-    """A fit thins out where draws were few, so add a broad component and an arm on each axis."""
+    """Add a broad component, and one widened along each axis.
+
+    A fitted mixture is too thin where the draws were few, which would give large weights there.
+    """
     whole, centre = fitted.covariance, fitted.weights @ fitted.means
     widened = [_normal(centre, whole + np.diag(_AXIS_SD**2 * axis)) for axis in np.eye(len(whole))]
     broad = _normal(centre, _BROAD**2 * whole)
@@ -147,7 +161,7 @@ def _with_wide_components(fitted: Mixture) -> Mixture:
 
 
 def _extended_to_all_axes(part: Mixture, axes: list[int], normal: Mixture) -> Mixture:
-    """A mixture on some axes, and on the rest the normal's distribution given those."""
+    """Extend a mixture on `axes` with the conditional distribution that `normal` gives the rest."""
     (mean,), size = normal.means, len(axes)
     order = [*axes, *(axis for axis in range(len(mean)) if axis not in axes)]
     lower = qr_factor(normal.roots[0][order].T).T[np.argsort(order)]

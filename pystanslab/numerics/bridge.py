@@ -15,22 +15,23 @@ from pystanslab.numerics.odds import Estimate
 
 _MAX_ITERATIONS = 500
 _TOLERANCE = 1e-8
-_LEAST_OVERLAP = 10  # draws that either distribution might have made
+_LEAST_OVERLAP = 10  # the expected number of draws that either distribution could have made
 
 
 @dataclass(frozen=True)
 class Bridge:
     estimate: Estimate
     converged: bool
-    # The proposal draws alone find more mass than the bridge, so the chains have missed a region.
+    # True if the proposal draws alone find more mass than the bridge: the chains missed a region.
     missed_mass: bool
-    chains_share: float = 0.5  # of the variance
+    chains_share: float = 0.5  # the part of the estimate's variance that comes from the chains
 
 
 def bridge(posterior_ratios: Floats, proposal_ratios: Floats) -> Bridge:
-    """From log(unnormalised posterior / proposal) at the draws of each.
+    """Estimate the log evidence from log(unnormalised posterior / proposal) at two sets of draws.
 
-    The posterior's are chain by draw. The proposal must not have been fitted to them.
+    `posterior_ratios` has a row for each chain. The proposal must not have been fitted to those
+    draws, or the estimate would be biased.
     """
     shift = float(np.median(posterior_ratios))
     posterior, proposal = posterior_ratios - shift, proposal_ratios - shift
@@ -47,8 +48,8 @@ def bridge(posterior_ratios: Floats, proposal_ratios: Floats) -> Bridge:
         if converged := abs(change) < _TOLERANCE:
             break
     variance = cautious_mean((_relative(forward) - 1) ** 2) / proposal.size
-    # A chain that has not met the rare large terms would understate their variance, just when its
-    # estimate is too high. The proposal draws reach those tails more often, so ask them too.
+    # Chains that missed the rare large terms overstate the evidence and understate its variance.
+    # Proposal draws reach those tails more often, so estimate the variance from them too.
     at_proposal = special.log_expit(log_ml - proposal - log_balance)
     deviations = np.expm1(np.minimum(at_proposal - _log_mean(backward), 300))
     spread = max(
@@ -68,7 +69,7 @@ def bridge(posterior_ratios: Floats, proposal_ratios: Floats) -> Bridge:
 
 
 def cautious_mean(squares: Floats) -> float:
-    """One standard error above their mean, which a heavy tail usually leaves too low."""
+    """The mean plus one standard error, since a heavy tail usually leaves the mean too low."""
     largest = max(float(squares.max()), 1e-300)
     return float(squares.mean() + largest * (squares / largest).std() / math.sqrt(squares.size))
 

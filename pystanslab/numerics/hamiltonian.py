@@ -8,24 +8,27 @@ import numpy as np
 from pystanslab.arrays import Floats
 from pystanslab.numerics.newton import Spot, ValueAndGradient
 
-_PATH = math.pi / 2  # takes a standard normal to an independent draw
+_PATH = math.pi / 2  # a trajectory of this length gives an independent standard normal draw
 _ACCEPTANCE, _MOST_STEPS = 0.8, 30
 
 
 @dataclass
 class Hamiltonian:
-    """The normal's part of the motion is solved exactly (Shahbaba, Lan, Johnson and Neal 2014), so
-    under a weight that is nearly even one step makes an independent draw, in any dimension."""
+    """Split Hamiltonian Monte Carlo (Shahbaba, Lan, Johnson and Neal 2014).
+
+    The motion under the normal is solved exactly. So if the weight is nearly constant, one step
+    gives an independent draw, in any dimension.
+    """
 
     rng: np.random.Generator
     step: float = _PATH
 
     def move(self, log_weight: ValueAndGradient, spot: Spot, power: float = 1.0) -> Spot:
-        """Leaves the normal times the weight to this power as it is."""
+        """One transition that leaves invariant the normal times the weight to this power."""
         return self._trajectory(log_weight, spot, power)[0]
 
     def warm_up(self, log_weight: ValueAndGradient, spot: Spot, moves: int) -> list[Spot]:
-        """Tunes the step, and gives the spots visited."""
+        """Tune the step size, and return the states visited."""
         visited = []
         for count in range(moves):
             spot, chance = self._trajectory(log_weight, spot, 1.0)
@@ -35,8 +38,10 @@ class Hamiltonian:
         return visited
 
     def anneal(self, log_weight: ValueAndGradient, start: Floats, stages: int) -> float:
-        """From a standard normal draw, the log of an unbiased estimate of the mean weight (Neal
-        2001). With one stage it is plain importance sampling."""
+        """The log of an unbiased estimate of the mean weight, by annealing (Neal 2001).
+
+        `start` is a standard normal draw. With one stage this is plain importance sampling.
+        """
         spot = Spot(start, *log_weight(start))
         # The weight varies most under the normal itself, so the first stages are the shortest.
         powers = np.linspace(0, 1, stages + 1) ** 2
@@ -49,7 +54,7 @@ class Hamiltonian:
     def _trajectory(
         self, log_weight: ValueAndGradient, spot: Spot, power: float
     ) -> tuple[Spot, float]:
-        """Where it ends, and its chance of having been accepted."""
+        """The next state, and the acceptance probability of the move that was proposed."""
         steps = round(_PATH / self.step)
         step = _PATH / steps * self.rng.uniform(0.7, 1.1)
         momentum, moved = self.rng.standard_normal(len(spot.point)), spot
@@ -68,7 +73,7 @@ class Hamiltonian:
 
 
 def fit_normal(spots: list[Spot]) -> tuple[Floats, Floats]:
-    """Means and SDs from the draws and their gradients, which any two give exactly for a normal."""
+    """Estimate means and SDs from draws and their gradients. Two draws suffice for a normal."""
     points = np.array([spot.point for spot in spots])
     slopes = np.array([spot.gradient for spot in spots]) - points
     # The constant keeps a chain that has hardly moved from changing anything.

@@ -21,15 +21,17 @@ def normalised(log_ratios: Floats) -> Floats:
 
 
 def efficiency_of(log_ratios: Floats) -> float:
-    """Effective draws for each draw."""
+    """The effective sample size of the weights, divided by the number of draws."""
     return float(1 / (len(log_ratios) * np.sum(normalised(log_ratios) ** 2)))
 
 
 @dataclass(frozen=True)
 class Weighted:
+    """Draws from a proposal, with their importance ratios."""
+
     points: Floats
     log_densities: Floats  # of the unnormalised posterior
-    log_ratios: Floats  # of that to the proposal
+    log_ratios: Floats  # of the unnormalised posterior to the proposal
 
     @property
     def weights(self) -> Floats:
@@ -41,7 +43,7 @@ class Weighted:
 
     @property
     def log_mean_ratio(self) -> float:
-        """A rough log marginal likelihood."""
+        """The importance sampling estimate of the log marginal likelihood."""
         return float(log_sum_exp(np.maximum(self.log_ratios, -1e300)) - np.log(len(self.points)))
 
     def __add__(self, other: "Weighted") -> "Weighted":
@@ -70,7 +72,10 @@ def tune(
     *,
     enough: float = GOOD_EFFICIENCY,
 ) -> tuple[Proposal, Weighted]:
-    """The best of the proposal and a few refits of it, and the pilot draws that chose it."""
+    """Refit the proposal until its efficiency is `enough`, at most a few times.
+
+    Returns the most efficient version, and its pilot draws.
+    """
     count, tried = 100 + 15 * proposal.dimension, []
     while True:
         pilot = weigh(target, proposal, draw(proposal, count, rng))
@@ -84,9 +89,10 @@ def tune(
 def independence_chains(
     current: Weighted, candidates: Weighted, rng: np.random.Generator
 ) -> tuple[Weighted, Floats]:
-    """Metropolis-Hastings from each of `current`, sharing the candidates equally.
+    """Run an independence Metropolis-Hastings chain from each point of `current`.
 
-    Returns the states, chain after chain, and whether each was a move.
+    The candidates are shared equally among the chains. Returns the states, chain after chain, and
+    whether each candidate was accepted.
     """
     chains, pool = len(current.points), current + candidates
     ratios = pool.log_ratios.tolist()

@@ -1,6 +1,6 @@
-"""A proposal whose log scales each have their own skewed margin.
+"""A proposal in which each log scale has its own skewed marginal distribution.
 
-A mixture along the ridges reaches the tail of one scale at a time. This one reaches every
+A mixture along the profiles reaches the tail of one scale at a time. This proposal reaches every
 combination of tails, which is most of the posterior when there are many scales.
 """
 
@@ -19,12 +19,16 @@ _SCORES = np.linspace(-3.2, 3.2, 33)
 
 @dataclass(frozen=True)
 class Warped:
-    """`base` draws normal scores for the scales, and the rest as they are at typical scales."""
+    """A mixture whose log scales are transformed to given margins.
+
+    `base` draws a normal score for each scale, which is mapped to its quantile. It draws the other
+    parameters as they are at typical scales, and these are then widened to suit the scales drawn.
+    """
 
     base: Mixture
     axes: list[int]
-    knots: Floats  # scale, score: its quantiles
-    log_spreads: Floats  # scale, score, parameter: how it widens each other parameter
+    knots: Floats  # by scale and normal score: the scale's quantile
+    log_spreads: Floats  # by scale, score and parameter: the log factor on its spread
 
     @property
     def dimension(self) -> int:
@@ -61,14 +65,14 @@ class Warped:
 
 
 def _interpolate(values: Floats, before: Floats, after: Floats) -> tuple[Floats, Floats]:
-    """Linear between the knots and beyond them, and its slopes."""
+    """Piecewise linear interpolation, extended beyond the knots, and its slope at each value."""
     piece = np.searchsorted(before[1:-1], values)
     slopes = (np.diff(after) / np.diff(before))[piece]
     return after[piece] + slopes * (values - before[piece]), slopes
 
 
 def warp(peak: Peak, profiles: Mapping[int, Mixture]) -> Warped:
-    """From a peak, and the mixture along each log scale through it."""
+    """Build the proposal from a mode, and the profile of each log scale through it."""
     axes = list(profiles)
     knots = np.array([_quantiles(profile, axis) for axis, profile in profiles.items()])
     log_spreads = np.array(
@@ -76,7 +80,7 @@ def warp(peak: Peak, profiles: Mapping[int, Mixture]) -> Warped:
     )
     log_spreads[:, :, axes] = 0
     middle = len(_SCORES) // 2
-    # The ridges' own centres and spreads are nearer the posterior's than the peak's are.
+    # The profiles' means are nearer to the posterior mean than the mode is.
     centre = np.mean([profile.weights @ profile.means for profile in profiles.values()], axis=0)
     sds = np.linalg.norm(peak.root, axis=1)
     centre[axes] = 0
@@ -91,7 +95,8 @@ def _quantiles(profile: Mixture, axis: int) -> Floats:
     grid = np.sort((means + sds * np.linspace(-4, 4, 17)[:, None]).ravel())
     shares = special.ndtr((grid[:, None] - means) / sds) @ profile.weights
     quantiles = np.interp(_SCORES, special.ndtri(shares.clip(1e-15, 1 - 1e-15)), grid)
-    return quantiles + 1e-6 * sds.min() * _SCORES  # strictly rising
+    # The small term keeps the knots strictly increasing, so that the map can be inverted.
+    return quantiles + 1e-6 * sds.min() * _SCORES
 
 
 def _log_spreads(profile: Mixture, axis: int, knots: Floats) -> Floats:

@@ -18,7 +18,7 @@ def _statistic(name: str, values: Floats, **options: Any) -> Any:
 
 
 def worst_rhat(points: Floats) -> float:
-    """Over the parameters of chain by draw by parameter. A stuck chain counts as the worst."""
+    """The largest R-hat in an array of chain by draw by parameter; infinite for a stuck chain."""
     rhats = _statistic("rhat", points, chain_axis=0, draw_axis=1)
     return float(np.max(np.nan_to_num(rhats, nan=math.inf, posinf=math.inf)))
 
@@ -31,7 +31,7 @@ def least_ess(points: Floats) -> float:
 
 
 def ess_of_mean(values: Floats) -> float:
-    """For chain by draw, and never more than the number of draws."""
+    """The effective sample size for the mean of chain by draw values, capped at their number."""
     ess = np.nan_to_num(_statistic("ess", values, method="mean"), nan=1.0)
     return float(np.clip(ess, 1, values.size))
 

@@ -10,9 +10,10 @@ from scipy import special
 from pystanslab.arrays import Floats, log_sum_exp
 from pystanslab.numerics.proposal import choose
 
-# A share of every component is wide and heavy-tailed, which keeps importance weights bounded.
+# A share of every component is wide and heavy-tailed, to guard against large importance weights.
 _WIDE_SHARE, _WIDE_DF, _WIDE_SCALE = 0.1, 4.0, 1.1
-_VALUES_IN_A_BLOCK, _LEAST_BLOCK = 100_000, 64  # fewer points waste the matrix products
+# Densities are computed in blocks to limit memory, but tiny blocks make matrix products slow.
+_VALUES_IN_A_BLOCK, _LEAST_BLOCK = 100_000, 64
 
 
 @dataclass(frozen=True)
@@ -27,13 +28,13 @@ class Mixture:
 
     @property
     def _shapes(self) -> Floats:
-        """Rows of share, degrees of freedom and scale."""
+        """The share, degrees of freedom and scale of the narrow part, then of the wide part."""
         narrow = (1 - _WIDE_SHARE, 20.0 + 4 * self.dimension, 1.0)
         return np.array([narrow, (_WIDE_SHARE, _WIDE_DF, _WIDE_SCALE)])
 
     @property
     def covariance(self) -> Floats:
-        """That of the matching mixture of normals."""
+        """The covariance that the mixture would have if its components were normal."""
         centred = self.means - self.weights @ self.means
         within = np.einsum("k,kij,klj->il", self.weights, self.roots, self.roots)
         return within + (centred.T * self.weights) @ centred
@@ -56,11 +57,11 @@ class Mixture:
 
     @functools.cached_property
     def log_heights(self) -> Floats:
-        """Each component's weight over its volume."""
+        """The log of each component's weight divided by the determinant of its root."""
         return np.log(self.weights) - np.linalg.slogdet(self.roots)[1]
 
     def squared_distances(self, points: Floats) -> Floats:
-        """From each component (rows) to each point, in that component's own scale."""
+        """Squared Mahalanobis distances from each component (rows) to each point (columns)."""
         standard = self._inverses @ (np.ascontiguousarray(points.T) - self.means[:, :, None])
         return np.einsum("kin,kin->kn", standard, standard)
 

@@ -13,13 +13,18 @@ from pystanslab.arrays import Floats
 
 ValueAndGradient = Callable[[Floats], tuple[float, Floats]]
 
-_DIFFERENCE = 1e-4  # in units of the current directions, so about 1e-4 SDs
+# The finite-difference step is in units of the current directions, which are about one SD long.
+_DIFFERENCE = 1e-4
 _LEAST_CURVATURE = 1e-6
-_FEW_DIRECTIONS = 4  # up to this many, a Hessian is as cheap as the steps that would spare it
-_STALLED = 1e-9  # nearer than this, a step that gains nothing has met the gradient's rounding
+# With at most this many directions, a new Hessian costs no more than BFGS steps would.
+_FEW_DIRECTIONS = 4
+# Within this squared distance of the maximum, a step that gains nothing is due to rounding.
+_STALLED = 1e-9
 
 
 class Spot(NamedTuple):
+    """A point, with the value and gradient of the objective there."""
+
     point: Floats
     value: float
     gradient: Floats
@@ -27,6 +32,8 @@ class Spot(NamedTuple):
 
 @dataclass(frozen=True)
 class Peak:
+    """Where a maximisation ended, and the curvature there."""
+
     point: Floats
     value: float
     root: Floats  # root @ root.T is the inverse of minus the Hessian, within the free directions
@@ -39,19 +46,23 @@ class Peak:
         return self.value + float(np.log(np.sqrt(2 * np.pi) * widths).sum())
 
     def step_along(self, reading: Floats) -> Floats:
-        """Raises `reading @ point` by one SD, while the rest follows as a regression would."""
+        """The step that raises `reading @ point` by one SD, the rest following by regression."""
         row = reading @ self.root
         return self.root @ row / np.linalg.norm(row)
 
     def root_along(self, free: Sequence[int]) -> Floats:
-        """The root with every other axis held still."""
+        """A root of the covariance of the `free` axes, conditional on all the others."""
         is_free = np.isin(np.arange(len(self.root)), free)
         held = self.root[~is_free & self.root.any(axis=1)]
         root = self.root @ linalg.null_space(held) if len(held) else self.root
         return np.where(is_free[:, None], root, 0)
 
     def attracts(self, spot: Spot) -> bool:
-        """Whether it is within one SD in the free directions, at the height that is due there."""
+        """Whether a search that has reached `spot` can be assumed to end at this peak.
+
+        It must be within one SD in the free directions, with about the value that the quadratic
+        approximation at this peak predicts.
+        """
         if not self.converged or spot.value < self.value - 1:
             return False
         fall = np.sum(np.linalg.lstsq(self.root, spot.point - self.point, rcond=0)[0] ** 2) / 2
@@ -71,13 +82,15 @@ def climb(
     is_known: Callable[[Spot], bool] = lambda spot: False,
     is_enough: Callable[[Spot], bool] = lambda spot: False,
 ) -> Peak | None:
-    """Maximise along the columns of `directions`; None where the target is not finite.
+    """Maximise along the columns of `directions`; return None if the target is not finite.
 
-    Steps along `log_axes` are limited, since a log SD has a plateau towards minus infinity that
-    one long step would land on. `tolerance` bounds the squared distance to the top, in SDs.
-    If `guided`, the directions are another peak's root, which can spare the first Hessians.
-    The climb is given up, with None, at a spot that `is_known`. Within one SD of the top, it ends
-    early at one that `is_enough`.
+    Steps along `log_axes` are limited, because the target becomes flat as a log SD tends to minus
+    infinity, and one long step into that region would look like convergence. `tolerance` bounds the
+    squared distance to the maximum, in SDs. If `guided`, the directions are the root of another
+    peak, and BFGS steps from that curvature replace the first Hessians.
+
+    The search returns None as soon as `is_known` holds. Within one SD of the maximum, it ends early
+    if `is_enough` holds.
     """
     spot = Spot(start, *target(start))
     peak, rescalings, remaining = None, 0, math.inf
@@ -148,6 +161,7 @@ def _step_limits(point: Floats, log_axes: Sequence[int]) -> Floats:
 
 
 def _overshoot(steps: Floats, log_axes: Sequence[int], limits: Floats) -> Floats:
+    """The factor, at least 1, by which each step must shrink to keep within the limits."""
     return np.max(np.abs(steps[list(log_axes)]) / limits, axis=0, initial=1.0)
 
 
@@ -171,7 +185,7 @@ def _curvature(
 def _line_search(
     target: ValueAndGradient, spot: Spot, step: Floats, remaining: float, tries: int
 ) -> Spot | None:
-    # At the top a true gain is lost in the value's rounding, and only the gradient shows it.
+    # Near the maximum a true gain is smaller than the rounding of the value, so allow a tiny loss.
     rounding = 1e-4 if remaining < 1e-4 else 0
     for halvings in range(tries):
         point = spot.point + step / 2**halvings

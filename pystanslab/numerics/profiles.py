@@ -1,9 +1,9 @@
-"""Mapping a posterior before any draws: its ridge along each log scale, through each mode.
+"""A proposal built from the posterior's profile along each log scale, through each mode.
 
 A normal at the mode misses the long tail of log τ towards zero, and the way that an intercept's
-spread grows with τ. So we profile along each log scale, maximise over the other parameters at every
-stop, and put a mixture component there, weighted by its Laplace mass. A coefficient that turns
-out to have a long tail, as under separation, gets a profile too.
+spread grows with τ. So we fix each log scale at a sequence of values, maximise over the other
+parameters at each, and put a mixture component there, weighted by Laplace's approximation to its
+mass. A coefficient with a long tail, as under separation, is profiled too.
 """
 
 import math
@@ -19,19 +19,22 @@ from pystanslab.numerics.mixture import Mixture, blend
 from pystanslab.numerics.newton import Peak, ValueAndGradient, climb
 from pystanslab.numerics.proposal import Blend, Proposal
 
-_LAST_FALL = 9.0  # a profile ends this many nats below its top
-MINOR_MODE = 15.0  # a mode this many nats lighter than the best is left out
-_COVERED = 1.0  # a peak at most this many nats above an earlier region is a part of it
-_STEP = 0.7  # in local SDs
+_LAST_FALL = 9.0  # a profile ends once its log mass is this far below its highest
+MINOR_MODE = 15.0  # a mode whose log mass is this far below the best is left out
+# A mode needs no profiles of its own if earlier ones come this close to its log density.
+_COVERED = 1.0
+_STEP = 0.7  # between the points of a profile, in local SDs
 _MANY_SCALES = 6
-_OVERLAP = 0.55  # a component's SD along the ridge, in strides
+_OVERLAP = 0.55  # a component's SD along the profile, in steps
 _MAX_STEPS = 60  # in each direction
-_LONG_TAIL = 3.0  # the fall in nats at three SDs
-_NORMAL_TAIL, _WELL_DETERMINED = 3.3, 0.16  # such a fall, and the SD of a log scale
+_LONG_TAIL = 3.0  # a tail is long if the log density falls by less than this at three SDs
+# A log scale is not profiled if its fall at three SDs exceeds the first, and its SD is below the
+# second.
+_NORMAL_TAIL, _WELL_DETERMINED = 3.3, 0.16
 _MAX_TAIL_PROFILES = 4
-_UNCERTAIN = 0.2  # the SD of a log scale
+_UNCERTAIN = 0.2  # a log scale with a larger SD counts as uncertain
 
-_Profile = tuple[Mixture, float]  # a ridge, and its log mass
+_Profile = tuple[Mixture, float]  # the mixture along a profile, and its log mass
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ class Profiles:
 def profile_posterior(
     target: ValueAndGradient, found: Sequence[Peak], log_axes: Sequence[int]
 ) -> Profiles:
-    """From the peaks found, the heaviest first."""
+    """Build a proposal from the modes in `found`, which are in order of decreasing mass."""
     peaks = [peak for peak in found if peak.log_mass > found[0].log_mass - MINOR_MODE]
     regions: list[Mixture] = []
     log_masses: list[float] = []
@@ -75,7 +78,11 @@ def profile_posterior(
 def _profiles(
     target: ValueAndGradient, peak: Peak, log_axes: Sequence[int], tails: list[int]
 ) -> dict[int, _Profile]:
-    """A well-determined scale needs none, unless another profile shows that it can be replaced."""
+    """Profile each log scale, and each axis in `tails`.
+
+    A scale whose posterior is narrow and nearly normal is skipped, since the curvature at the mode
+    describes it. It is profiled after all if it moves or widens along another profile.
+    """
     skipped = [axis for axis in log_axes if _is_near_normal(target, peak, axis)]
     axes = [axis for axis in [*log_axes, *tails] if axis not in skipped]
     profiles: dict[int, _Profile] = {}
@@ -93,6 +100,7 @@ def _profiles(
 
 
 def _is_moved(peak: Peak, axis: int, mixture: Mixture) -> bool:
+    """Whether this axis shifts or widens markedly along another parameter's profile."""
     sd = np.linalg.norm(peak.root[axis])
     shifts, spreads = (
         mixture.means[:, axis] - peak.point[axis],
@@ -102,13 +110,13 @@ def _is_moved(peak: Peak, axis: int, mixture: Mixture) -> bool:
 
 
 def _is_near_normal(target: ValueAndGradient, peak: Peak, axis: int) -> bool:
-    """A scale with a shelf towards zero falls too slowly to pass."""
+    """Whether a log scale is narrow, and its density does not level off on either side."""
     sd = float(np.linalg.norm(peak.root[axis]))
     return sd < _WELL_DETERMINED and _least_fall(target, peak, axis) > _NORMAL_TAIL
 
 
 def falls(target: ValueAndGradient, peak: Peak, reading: Floats) -> list[float]:
-    """At three SDs either way in the quantity `reading @ point`. A normal falls 4.5."""
+    """The fall in log density at three SDs either way in `reading @ point`; 4.5 for a normal."""
     step = 3 * peak.step_along(reading)
     return [peak.value - target(peak.point + way * step)[0] for way in (1, -1)]
 
@@ -120,7 +128,7 @@ def _least_fall(target: ValueAndGradient, peak: Peak, axis: int) -> float:
 def _joint_tails(
     peak: Peak, profiles: dict[int, _Profile], log_axes: Sequence[int]
 ) -> Warped | None:
-    """Needed once two or more scales are uncertain."""
+    """A proposal that reaches several scales' tails at once, if two or more are uncertain."""
     mixtures = {axis: mixture for axis, (mixture, _) in profiles.items() if axis in log_axes}
     uncertain = [axis for axis in mixtures if mixtures[axis].covariance[axis, axis] > _UNCERTAIN**2]
     return warp(peak, mixtures) if len(uncertain) > 1 else None
@@ -149,7 +157,7 @@ def _region(
 
 
 def _with_tail(profile: Mixture, mixture: Mixture, peak: Peak, axis: int) -> Mixture:
-    """Along any other profile, a log scale keeps the tail towards zero that its own one found."""
+    """Give `profile` the tail towards zero that the log scale `axis` has in its own `mixture`."""
     low = mixture.means[:, axis] < peak.point[axis] - 2 * min(math.hypot(*peak.root[axis]), 1)
     share = mixture.weights[low].sum()
     if share < 0.01:
@@ -202,7 +210,7 @@ def _profile(
 
 
 def _step_in_sds(log_axes: Sequence[int]) -> float:
-    """With many scales the profiles serve mainly to give margins, which need fewer stops."""
+    """With many scales the profiles serve mainly to give margins, so longer steps will do."""
     return _STEP * (2 if len(log_axes) > _MANY_SCALES else 1)
 
 
@@ -214,6 +222,10 @@ def _profile_points(
     spacing: float,
     log_axes: Sequence[int],
 ) -> list[Peak]:
+    """The conditional maxima in one direction from `first`, until their mass is negligible.
+
+    The spacing adapts to the slope and curvature of the profile.
+    """
     maxima: list[Peak] = []
     last, slope, previous, shortest = first, 0.0, 0.0, 1e-4 * abs(spacing)
     top = first.log_mass + math.log(abs(spacing))
@@ -222,7 +234,8 @@ def _profile_points(
         maximum = climb(
             target, start, last.root, log_axes, tolerance=0.05, iterations=20, guided=True
         )
-        if maximum is None or (rise := maximum.log_mass - last.log_mass) < -6:  # a cliff
+        # The step went too far if the density is not finite there, or has dropped steeply.
+        if maximum is None or (rise := maximum.log_mass - last.log_mass) < -6:
             spacing /= 2
             if abs(spacing) < shortest:
                 break

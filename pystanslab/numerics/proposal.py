@@ -1,4 +1,4 @@
-"""What the bridge needs of a proposal distribution, and blends of several."""
+"""The interface of a proposal distribution, and mixtures of several proposals."""
 
 from dataclasses import dataclass
 from typing import Protocol
@@ -8,8 +8,8 @@ from scipy import special
 
 from pystanslab.arrays import Floats, Ints, log_sum_exp
 
-CHOICES = 2  # of a component, and of its width
-_LEAST_SHARE = 0.1  # each part guards against the others' blind spots
+CHOICES = 2  # uniform numbers that a draw spends on choosing a component, and its width
+_LEAST_SHARE = 0.1  # no part is dropped, since it may cover a region that the others miss
 
 
 class Proposal(Protocol):
@@ -17,12 +17,12 @@ class Proposal(Protocol):
     def dimension(self) -> int: ...
 
     def at(self, uniforms: Floats) -> Floats:
-        """A draw for each row of uniform numbers, of which there are CHOICES more than axes."""
+        """Transform each row of `dimension + CHOICES` uniform numbers into a draw."""
 
     def log_density(self, points: Floats) -> Floats: ...
 
     def refit(self, points: Floats, weights: Floats) -> "Proposal":
-        """One of the same kind, nearer to these weighted points."""
+        """A proposal of the same kind that is closer to these weighted points."""
 
 
 def choose(uniforms: Floats, shares: Floats) -> tuple[Ints, Floats]:
@@ -59,7 +59,7 @@ class Blend:
         return np.column_stack([part.log_density(points) for part in self.parts])
 
     def fair_shares(self, points: Floats, weights: Floats) -> Floats:
-        """Those that suit these weighted points best."""
+        """The mixing proportions that fit these weighted points best, by EM."""
         densities, shares = self._by_part(points), self.shares
         for _ in range(10):
             shares = weights @ special.softmax(densities + np.log(shares), axis=1)

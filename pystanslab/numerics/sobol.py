@@ -41,13 +41,16 @@ def _block_size(count: float) -> int:
 
 
 def estimate(drawn: Weighted, least_share: float) -> Estimate:
-    """The error is from the spread of successive blocks, which overstates it: together they fill
-    the cube better than independent blocks would. Yet they may all have missed a rare large
-    weight, so the variance lies between `least_share` and all of that of independent draws.
+    """The log evidence, with an error from the spread of successive blocks of points.
+
+    That spread overstates the error, since the blocks together fill the cube better than
+    independent blocks would. Yet all may have missed a rare large weight, so the variance is kept
+    between `least_share` and 1 times that of independent draws.
     """
     relative = drawn.weights * len(drawn.points)
     means = relative.reshape(-1, _block_size(len(relative))).mean(axis=1)
-    between = np.sum((means - 1) ** 2) / (len(means) - 3) / len(means)  # Student's t's variance
+    # Dividing by 3 fewer than the blocks gives the variance of Student's t, as the blocks are few.
+    between = np.sum((means - 1) ** 2) / (len(means) - 3) / len(means)
     independent = cautious_mean((relative - 1) ** 2) / len(relative)
     return Estimate(
         drawn.log_mean_ratio, math.sqrt(np.clip(between, least_share * independent, independent))

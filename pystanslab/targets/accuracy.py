@@ -16,7 +16,7 @@ _CHECKED_DRAWS = 40
 
 
 class Densities:
-    """One target's densities at each refinement of accuracy, built when first needed."""
+    """A target's density under each integration rule, built when first needed."""
 
     def __init__(self, target: Target, progress: Progress) -> None:
         self.target, self._progress = target, progress
@@ -47,7 +47,7 @@ class Densities:
         return float(weights @ np.nan_to_num(np.abs(errors), nan=1e3, posinf=1e3))
 
     def sufficient_refinement(self, refinement: int, draws: Floats, tolerance: float) -> int:
-        """The first from this one on that is within the tolerance, or else the last there is."""
+        """The first refinement from this one on that meets the tolerance, or else the finest."""
         while (
             self.target.integrator.can_refine(refinement)
             and self.error(refinement, draws) > tolerance
@@ -57,7 +57,7 @@ class Densities:
         return refinement
 
     def refinement_for(self, refinement: int, peak: Peak | None, tolerance: float) -> int:
-        """One climb often shows that a rule will not do, before a whole search is spent on it."""
+        """Check the rule at one mode, before a whole search is spent on too coarse a rule."""
         return (
             self.sufficient_refinement(refinement, peak.point[None], tolerance)
             if peak
@@ -79,7 +79,7 @@ class Densities:
         return refinement
 
     def _representatives(self, draws: Floats) -> tuple[Floats, Floats]:
-        """Integration is at its worst where an SD is large, so look most closely there."""
+        """A weighted subset of the draws, densest at large SDs, where integration is hardest."""
         if not draws.shape[1]:
             return draws[:1], np.ones(1)
         largest = draws[:, self.target.sd_axes].max(axis=1, initial=-np.inf)

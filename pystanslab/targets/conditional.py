@@ -1,7 +1,8 @@
 """The group effects given the other parameters, where they can only be sampled.
 
 The finest factor's groups are independent given the rest, so each averages over a randomly shifted
-lattice of its own effects, which is nearly exact. Hamiltonian moves sample the other factors.
+lattice of its own effects, which is nearly exact. Hamiltonian moves sample the other factors. The
+noise is the standardised effects, which the Stan program takes after the parameters.
 """
 
 import functools
@@ -23,20 +24,22 @@ from pystanslab.targets.target import Target
 from pystanslab.targets.tuning import centred_on_modes
 
 _LATTICE_SIZES, _MOST_BYTES = (4, 16, 64, 256), 1e9
-_TRIAL_LATTICES, _LATTICE_VARIANCE = 6, 0.01  # that they may leave in the log-likelihood
-# Past this many points an axis, a lattice gains most from weights that vanish at its edges. So its
-# proposal is made wider, and its tails longer.
+# The lattices grow until, over this many trials, the log-likelihood has less than this variance.
+_TRIAL_LATTICES, _LATTICE_VARIANCE = 6, 0.01
+# With more points than this on each axis, a lattice rule does best on an integrand that vanishes at
+# the edges of the cube. A wider proposal with longer tails makes it do so.
 _FINE_LATTICE, _WIDER = 6, np.array([[1.3, 0.1], [0, 1]])
 _WARMUP = 12
 _PILOT_RUNS, _MOST_RUNS, _MOST_STAGES = 40, 4000, 1024
-_USABLE_VARIANCE = 1.0  # of a log weight; with more, the weights' own spread is unreliable
+# If the log weights have a larger variance, their sample variance cannot be trusted.
+_USABLE_VARIANCE = 1.0
 
 
 class Conditional:
     def __init__(
         self, target: Target, point: Floats, rng: np.random.Generator, progress: Progress
     ) -> None:
-        """For parameters near `point`."""
+        """Tune the sampler for parameters near `point`."""
         self._rng, self._hamiltonian = rng, Hamiltonian(rng)
         fitted = centred_on_modes(target, point, rng, progress)
         plan = fitted.newton.elimination.plan
@@ -63,7 +66,7 @@ class Conditional:
         self._adapt(point, _WARMUP)
 
     def draws(self, points: Iterable[Floats], moves: int = 1) -> Iterator[Floats]:
-        """The noise for each point in turn, from one chain; it depends little on the point."""
+        """A draw of the noise for each point. One chain serves all, as the point matters little."""
         for point in points:
             lattices = self._lattices()
             if self._others:
@@ -75,12 +78,12 @@ class Conditional:
             yield np.r_[lattices, self._centre + self._spread * self._state]
 
     def with_mirror_image(self, noise: Floats) -> list[Floats]:
-        """Weighed against each other, the two cancel most of the chain's own noise."""
+        """The draw and its antithetic partner, whose Monte Carlo errors mostly cancel."""
         lattices, others = np.split(noise, [len(noise) - self._others])
         return [noise, np.r_[lattices, 2 * self._centre - others]] if self._others else [noise]
 
     def log_integral(self, point: Floats, wanted_error: float) -> Estimate:
-        """Of the target over the effects. Annealing takes over where plain weights are wild."""
+        """Integrate the target over the effects, annealing if the plain weights vary too much."""
 
         def runs(count: int, stages: int) -> Floats:
             return np.array(
@@ -101,7 +104,8 @@ class Conditional:
                 break
             stages = min(math.ceil(stages * min(2 * excess, 16)), _MOST_STAGES)
             logs = runs(_PILOT_RUNS, stages)
-        logs = runs(_PILOT_RUNS, stages)  # those that chose the stages would be biased
+        # Draw afresh, since the runs that chose the number of stages would bias the estimate.
+        logs = runs(_PILOT_RUNS, stages)
         # Runs that have missed the rare large weights understate their variance.
         least = math.expm1(
             min(max(excess + 2 * self._lattice_variance, self._lattice_variance), 50)
@@ -134,7 +138,7 @@ class Conditional:
         return special.ndtri(uniforms.clip(1e-15)).ravel()
 
     def _log_weight(self, point: Floats, lattices: Floats, state: Floats) -> tuple[float, Floats]:
-        """The target over the density of the lattices and the state, and its gradient in that."""
+        """The log ratio of the target to the normal proposal, and its gradient in `state`."""
         whole = np.concatenate([point, lattices, self._centre + self._spread * state])
         value, gradient = self.density.value_and_gradient(whole)
         squares = float(lattices @ lattices + state @ state)

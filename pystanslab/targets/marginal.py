@@ -10,10 +10,11 @@ from pystanslab.engines.density import Density
 
 
 class Marginal:
-    """Where the effects are sampled, a value is the log of an unbiased estimate.
+    """The log density of the parameters; with sampled effects, the log of an unbiased estimate.
 
-    A point's own bits seed its noise. Proposal draws never repeat, so each gets independent
-    noise, and the noise of a posterior draw can be had again without having been stored.
+    The noise (the standardised effects) is seeded by a hash of the point. Proposal draws never
+    repeat, so each gets independent noise, and the noise of a posterior draw can be regenerated
+    without having been stored.
     """
 
     def __init__(self, density: Density, dimension: int) -> None:

@@ -16,7 +16,7 @@ _BYTES_A_THREAD = 150e6
 
 
 def require_memory(targets: Sequence[Target], refinement: int = 0) -> int:
-    """How many of them fit in memory at once."""
+    """Refuse targets that do not fit in memory, and return how many can run at once."""
     largest = max(targets, key=lambda target: target.integrator.memory(refinement))
     needed = _PROGRAMS_A_RUN * largest.integrator.memory(refinement)
     free = require_free_memory(

@@ -1,4 +1,8 @@
-"""From Laplace's approximation to an exact target, with the least work for an effective draw."""
+"""Replacing Laplace's approximation by sampled effects, tuned for the least work.
+
+The effects are drawn from a normal that comes from a quadratic approximation to each row's
+log-likelihood. Pilot draws choose those quadratics, the number of draws and their tails.
+"""
 
 import itertools
 import math
@@ -19,19 +23,19 @@ from pystanslab.targets.marginal import Marginal
 from pystanslab.targets.target import Target
 
 _PAIRS = (1, 4, 16, 64)
-_MOST_BYTES = 1e9  # for further pairs
+_MOST_BYTES = 1e9  # the memory limit for options with more than one antithetic pair
 _AVERAGING_ROUNDS, _DRAWS_A_ROUND = 3, 100
 _PROBED_POINTS, _SLICED_POINTS = 100, 16
-_GRID = 0.8 * (np.arange(12) + 0.5)  # with its mirror image, an even grid
+_GRID = 0.8 * (np.arange(12) + 0.5)  # the positive half of an even grid
 _STEPS_TO_SETTLE = 15
 _WIDENING = 1.4
-_NUTS_EVALUATIONS = 60  # what a draw costs it, in values
+_NUTS_EVALUATIONS = 60  # the cost of a NUTS draw, in evaluations of the density
 
 
 @dataclass(frozen=True)
 class Tuned:
     target: Target
-    noise_variance: float  # of a log density
+    noise_variance: float  # of the estimated log density at a fixed point
 
 
 def exact_target(
@@ -45,11 +49,14 @@ def exact_target(
     for_nuts: bool,
     is_awkward: bool,
 ) -> Tuned:
-    """`draws` are from the approximate posterior, and the noise is judged at `probes`."""
+    """The way of sampling the effects that needs the least work for a given precision.
+
+    `draws` are from the approximate posterior. The variance of each option is measured at `probes`.
+    """
     assert isinstance(target.integrator, Laplace)
     moving, steps = target.integrator.newton, NEWTON_STEPS[refinement]
     counts = _PAIRS if moving.elimination.plan.chain else (1,)
-    # Quadratics that stay put need one elimination, and do well if the parameters vary little.
+    # Fixed quadratics need only one factorisation, and do well if the parameters vary little.
     options = [sampled(moving, steps, pairs) for pairs in counts]
     if not is_awkward and (fixed := _averaged(target, moving, steps, draws, rng, progress)):
         options += [sampled(fixed, 0, pairs) for pairs in counts]
@@ -74,7 +81,7 @@ def exact_target(
 def centred_on_modes(
     target: Target, point: Floats, rng: np.random.Generator, progress: Progress
 ) -> Sampled:
-    """With the quadratics held at the effects' mode for this point, and tails to suit."""
+    """Sampled effects with the quadratics fixed at the effects' mode here, and fitted tails."""
     assert isinstance(target.integrator, Laplace)
     newton = target.integrator.newton
     density = _expansions(target, newton, _STEPS_TO_SETTLE, progress)
@@ -87,15 +94,16 @@ def centred_on_modes(
 
 
 def widened(draws: Floats) -> Floats:
-    """Noise that is heavy only in the posterior's tails still makes the weights wild.
+    """Spread the draws out, since noise in the posterior's tails alone can spoil the weights.
 
-    Not for an awkward posterior, where it would push draws over a cliff or into a valley.
+    Do not use it with separate modes or long tails, where it would move draws to places of
+    negligible density.
     """
     return draws + (_WIDENING - 1) * (draws - draws.mean(axis=0))
 
 
 def _evaluations(variance: float, for_nuts: bool) -> float:
-    """About how many a given precision takes. Only NUTS copes with much noise."""
+    """The relative number of evaluations needed at this noise variance. NUTS suffers least."""
     by_nuts = _NUTS_EVALUATIONS * math.exp(min(variance / 8, 500))
     return by_nuts if for_nuts else min(by_nuts, 2 * math.exp(min(2.5 * variance, 500)) - 1)
 
@@ -148,7 +156,7 @@ def _with_fixed_quadratics(newton: Newton, expansion: Floats) -> Newton:
 def _fit_cubics(
     target: Target, plain: Sampled, draws: Floats, rng: np.random.Generator, progress: Progress
 ) -> Floats:
-    """Cubics that give each group's noise the variance and kurtosis of its own weights."""
+    """Cubic transforms that match each group's draws to its conditional variance and kurtosis."""
     fragments = target.parameters.declarations() + plain.group_terms()
     density = Density(render(fragments, "The weights of the first factor's groups."), progress)
     groups, columns = plain.newton.elimination.plan.chain[0].shape

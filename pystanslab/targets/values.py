@@ -33,7 +33,7 @@ class Values:
         return np.logical_and.reduce(self.included[:, np.array(owners, dtype=bool)], axis=1)
 
     def as_priors_describe(self, spec: Spec) -> "Values":
-        """With each correlated term in the coding of its priors."""
+        """The same draws, with each correlated term in the coding that its priors refer to."""
         sds, correlations = convert(
             spec.design, spec.codings, self.sds, self.correlations, to_formula=False
         )
@@ -74,7 +74,7 @@ def read_values(target: Target, points: Floats, progress: Progress) -> Values:
 
 
 def place_values(target: Target, values: Values) -> Floats:
-    """The points of these draws, for a target that has no priors and the components they have."""
+    """The unconstrained points of these draws, for a target with their components and no priors."""
     design, parameters = target.spec.design, target.parameters
     names = [each.name for each in design.components]
     points = np.empty((len(values.sds), target.transform.dimension))

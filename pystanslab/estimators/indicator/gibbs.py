@@ -23,7 +23,7 @@ from pystanslab.targets.parallel import count_workers, worker_map
 
 _WARMUP = 60
 _ACCEPTANCE = 0.85
-_PATH = math.pi / 2  # takes a standard normal to an independent draw
+_PATH = math.pi / 2  # a trajectory of this length gives an independent standard normal draw
 _MOST_STEPS = 50
 
 Configure = Callable[[Switches], tuple[Configuration, Floats]]
@@ -90,7 +90,7 @@ class _Chain:
         return chance
 
     def _flip_each(self) -> Floats:
-        """Offer each indicator its other value; returns their `Trace.log_sides`."""
+        """Propose to flip each indicator in turn, and return their `Trace.log_sides`."""
         sides = np.empty((len(self._switches), 2))
         for term, log_uniform in enumerate(-self._rng.standard_exponential(len(sides))):
             now = self._switches

@@ -21,7 +21,8 @@ _NOTICEABLE = 0.15  # a change in a parameter's centre or width, in SDs; less is
 class Map:
     """A parameter is shift + slope·s + bend·log Φ(s), for correlated normal scores s.
 
-    The bend gives a log SD its long tail towards zero. An unused one is held at its shift.
+    The last term gives a log SD its long tail towards zero. A parameter that the hypothesis does
+    not use is held at its shift.
     """
 
     active: Bools
@@ -38,20 +39,20 @@ class Map:
         return (self.at(1) - self.at(-1)) / 2
 
     def distance(self, other: "Map") -> float:
-        """Between the parameters that both have, in this one's SDs."""
+        """How far apart the two maps centre their shared parameters, in this one's SDs."""
         both = self.active & other.active
         return float(np.linalg.norm((other.at(0) - self.at(0))[both] / self.width[both]))
 
     @property
     def root(self) -> Floats:
-        """The symmetric one, which keeps each coordinate nearest to its own parameter."""
+        """The symmetric root of the correlations, which keeps coordinates near parameters."""
         both = np.outer(self.active, self.active)
         levels, axes = np.linalg.eigh(np.where(both, self.correlation, np.eye(len(both))))
         return (axes * np.sqrt(levels)) @ axes.T
 
 
 def fit_map(points: Floats, weights: Floats, active: Bools, skewed: Sequence[int]) -> Map:
-    """From weighted draws, whose unused coordinates are constant."""
+    """Fit a map to weighted draws, whose unused coordinates are constant."""
     size = len(active)
     shift, slope, bend = weights @ points, np.zeros(size), np.zeros(size)
     scores = np.zeros_like(points)
@@ -80,8 +81,9 @@ def _fit_bend(quantiles: Floats) -> Floats:
 
 
 def aligned(own: Map, axes: Sequence[int], fullest: Map, draws: Floats) -> Map:
-    """With these axes shaped by the fullest hypothesis and the quartiles of its draws, so that a
-    long tail runs in the same direction for all.
+    """The map with `axes` taken from the fullest hypothesis and the quartiles of its draws.
+
+    A long tail then runs in the same direction under every hypothesis.
     """
     chosen = np.isin(np.arange(len(own.active)), axes) & own.active
     lower, middle, upper = np.quantile(draws[:, : len(chosen)], [0.25, 0.5, 0.75], axis=0)
@@ -95,9 +97,10 @@ def aligned(own: Map, axes: Sequence[int], fullest: Map, draws: Floats) -> Map:
 
 
 def combine(full: Map, reduced: Sequence[Map]) -> Map:
-    """For a hypothesis that drops what each of these drops.
+    """A map for the hypothesis that drops every term that any of `reduced` drops.
 
-    A parameter takes its shape from the map that changes it most, and adds the others' changes.
+    Each parameter takes its shape from the map that changes it most, and adds the changes that the
+    others make.
     """
     maps = [full, *reduced]
     shifts, slopes, bends = np.array(
@@ -117,7 +120,10 @@ def combine(full: Map, reduced: Sequence[Map]) -> Map:
 
 
 def corrected(wanted: Map, seen: Map, actual: Map) -> Map:
-    """`wanted` and `seen` were combined, and `actual` is what the second should have been."""
+    """Correct `wanted` by the error that `combine` made for a nearby hypothesis.
+
+    For that hypothesis, `combine` gave `seen` and a pilot run gave `actual`.
+    """
     shared = wanted.active & actual.active
     ratio = np.divide(wanted.width, seen.width, out=np.ones(len(shared)), where=shared)
     centre = actual.at(0) + wanted.at(0) - seen.at(0)

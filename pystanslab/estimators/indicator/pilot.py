@@ -39,7 +39,7 @@ _FEW_VISITS = 50
 class PilotRun:
     switches: Bools  # of the tested terms
     submodel: Submodel
-    log_mass: float  # rough, with its prior probability
+    log_mass: float  # a rough log of the evidence times the prior probability
     error: float
     map: Map
     draws: Floats  # of the switchable target, spread a little wider than the posterior
@@ -55,7 +55,7 @@ class Pilot:
     target: Target  # switchable and exact
     refinement: int
     runs: tuple[PilotRun, ...]
-    is_complete: bool  # there is one for each submodel
+    is_complete: bool  # every submodel has a pilot run
 
     @functools.cached_property
     def _arrays(self) -> tuple[Bools, Floats]:
@@ -95,7 +95,7 @@ class Pilot:
         return corrected(wanted, seen, anchor.map)
 
     def disagrees_with(self, visited: Bools, log_tilt: Callable[[Bools], float]) -> bool:
-        """Whether a hypothesis that was run has far more or fewer visits than are due to it."""
+        """Whether some hypothesis has far more or fewer visits than its pilot run predicts."""
         switches, masses = self._arrays
         counts = np.array([np.all(visited == each, axis=-1).sum() for each in switches])
         due = counts.sum() * special.softmax(masses + [log_tilt(each) for each in switches])
@@ -159,7 +159,7 @@ def _next_hypotheses(spec: Spec, runs: Sequence[PilotRun]) -> tuple[Hypothesis, 
 
 
 def _that_matter(runs: Sequence[PilotRun]) -> list[PilotRun]:
-    """Those near the top on either side of some term."""
+    """The runs whose mass is near the largest, among those with or those without some term."""
     masses, sides = np.array([run.log_mass for run in runs]), np.array([r.switches for r in runs]).T
     near = np.any([at & (masses > masses[at].max() - 6) for at in [*sides, *~sides]], axis=0)
     return [run for run, matters in zip(runs, near, strict=True) if matters]

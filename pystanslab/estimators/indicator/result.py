@@ -20,7 +20,7 @@ from pystanslab.spec.hypotheses import hypothesis_with, switches_of
 MIN_SWITCH_RATE = 0.05
 MIN_SWITCHES = 100
 _LEAST_VISITS = 40
-DECISIVE = 6.0  # a log Bayes factor that may be given as a bound
+DECISIVE = 6.0  # a log Bayes factor beyond this may be reported as a bound
 _TO_THE_BRIDGE = "Use method='bridge'."
 _LISTED = (
     "sampler",
@@ -42,7 +42,9 @@ class Term:
     prob_zero: float
     rough_log_odds: float
     rough_error: float  # infinite if the rough odds are not marginal, and so not comparable
-    left_alone: bool  # it would not mix, so the working prior no longer favours its unlikely side
+    # True if the indicator did not mix, so that the working prior no longer favours its unlikely
+    # value.
+    left_alone: bool
 
     @property
     def _log_bf10s(self) -> Floats:
@@ -66,7 +68,8 @@ class Term:
 
     def verdict(self, integration_error: float) -> Verdict:
         if self.is_bound:
-            # A side that is never visited seems less likely than it is, so take half the lesser.
+            # A value that the chains never visit seems less likely than it is, so report half of
+            # the weaker estimate.
             return Verdict(
                 Odds(float(min(self._log_bf10s, key=abs) / 2), self.prob_zero), math.nan, True
             )
@@ -102,7 +105,7 @@ class Term:
 class IndicatorFindings(Findings):
     trace: Trace
     terms: dict[str, Term]
-    doubts: tuple[str, ...]  # that the chains found every hypothesis that matters
+    doubts: tuple[str, ...]  # reasons to think that the chains missed a hypothesis that matters
     method = "indicator"
 
     @property
@@ -127,7 +130,7 @@ class IndicatorFindings(Findings):
         return {name: term.verdict(error) for name, term in self.terms.items()}
 
     def combinations(self) -> list[Combination]:
-        """Those that were visited. Unless they were summed over, the visits are counted."""
+        """The hypotheses visited. Their odds come from counting visits, unless Stan summed them."""
         trace, found = self.trace, []
         numbers = trace.switches @ 2 ** np.arange(len(self.terms))
         for number in np.unique(numbers).tolist():
@@ -157,7 +160,7 @@ class IndicatorFindings(Findings):
     def select(
         self, present: Collection[str] | None, rng: np.random.Generator, progress: Progress
     ) -> list[Selection]:
-        """By systematic resampling, and no more than the weights leave effective."""
+        """Resample systematically, taking at most about the effective number of draws."""
         draws = self.trace.draws
         logs = self.trace.log_weights[:, : draws.whole]
         if present is not None:

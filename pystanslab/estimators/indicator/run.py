@@ -25,7 +25,8 @@ from pystanslab.targets.accuracy import Densities
 
 SUMMED_BY_DEFAULT, MAX_SUMMED = 4, 6
 _TUNING_ROUNDS, _TUNING_DRAWS = 4, 150
-_CLOSE_ENOUGH = 1.0  # between the log odds that the working prior assumed and those found
+# Tuning ends when the log odds found are this close to those that the working prior assumed.
+_CLOSE_ENOUGH = 1.0
 
 
 def sample_indicators(spec: Spec, settings: Settings, progress: Progress) -> IndicatorFindings:
@@ -35,7 +36,7 @@ def sample_indicators(spec: Spec, settings: Settings, progress: Progress) -> Ind
 
 
 def _is_summed(spec: Spec, settings: Settings) -> bool:
-    """Stan's own samplers can run only on the sum."""
+    """Whether to sum over the indicators, as Stan's samplers need: they cannot sample them."""
     return (
         len(spec.tested) <= SUMMED_BY_DEFAULT or settings.needs_nuts or settings.sampler != "auto"
     )
@@ -67,7 +68,7 @@ class _Run:
         self._left_alone: Bools = np.zeros(len(spec.tested), dtype=bool)
 
     def findings(self) -> IndicatorFindings:
-        """From the first sampler that passes every check, or else the one that fails fewest."""
+        """The result of the first sampler that passes every check, or else that fails fewest."""
         first, trace, others = self._tuned()
         attempts = [self._draw_enough(first, trace)]
         while (
@@ -91,7 +92,8 @@ class _Run:
             astray = (np.abs(found - assumed) > _CLOSE_ENOUGH) & ~self._left_alone
             if attempt == _TUNING_ROUNDS or not (astray | stuck).any():
                 break
-            if attempt >= _TUNING_ROUNDS - 2:  # before that, it may only be the odds that are off
+            # In earlier rounds, an indicator may be stuck only because the assumed odds are wrong.
+            if attempt >= _TUNING_ROUNDS - 2:
                 self._left_alone |= stuck & [term.seems_decisive for term in terms]
             assumed = np.where(np.abs(found) < 1e50, found, assumed)
         return chains, trace, candidates
@@ -146,7 +148,8 @@ class _Run:
             rival_effects=any(run.rival_effects for run in pilot.runs),
         )
         doubts = []
-        # With a pilot run for each hypothesis, either of these shows in a term's own odds.
+        # If every hypothesis has a pilot run, comparing each term's odds already reveals these
+        # faults.
         if not pilot.is_complete and not all(run.has_one_mode for run in pilot.runs):
             doubts.append("The posterior has separate modes, which the chains may not cross.")
         if not pilot.is_complete and pilot.disagrees_with(trace.switches, self._working.log_tilt):
@@ -162,7 +165,8 @@ class _Run:
 
     def _with_integration_checked(self, findings: IndicatorFindings) -> IndicatorFindings:
         target, refinement, trace = self._pilot.target, self._pilot.refinement, findings.trace
-        # One side's error is the whole of it, and that side has about half of the draws.
+        # The error may all come from one side of a Bayes factor, which has about half of the draws,
+        # so the mean error is doubled.
         error = 2 * Densities(target, self._progress).error(
             refinement, np.concatenate(trace.draws.points)
         )

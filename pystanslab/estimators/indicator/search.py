@@ -1,7 +1,7 @@
 """Which hypotheses get a pilot run, when there are too many for all to have one.
 
-A hypothesis whose posterior lies far from its neighbours' would be hidden by a map built from
-theirs. That happens when several terms can each do one job, and all of them are dropped.
+If a hypothesis's posterior lies far from its neighbours', a map built from theirs would miss it.
+That happens when several terms can explain the same variation, and all of them are dropped.
 """
 
 import itertools
@@ -21,7 +21,7 @@ def _with_neighbours(switches: Switches) -> list[Switches]:
 
 
 def next_pilots(terms: int, log_masses: Mapping[Switches, float]) -> list[Switches]:
-    """Given those run so far. The search ends when nothing next to the best is left to try."""
+    """The hypotheses to run next, given those so far; none once all near the best have run."""
     full = (True,) * terms
     if not log_masses:
         return list(dict.fromkeys(_with_neighbours(full) + _with_neighbours((False,) * terms)))

@@ -40,10 +40,12 @@ _MAP = """
 
 @dataclass(frozen=True)
 class WorkingPrior:
-    """The user's prior times a sum with a term for each side of each tested component.
+    """The prior over hypotheses that the chains run under.
 
-    With each term near 1 / P(side | data), the chains share their time among all the sides. They
-    favour one unlikely side at a time, so the weights back to the user's prior stay bounded.
+    It is the user's prior times a sum, to which each tested term adds one value if absent and
+    another if present. With each value near 1 / P(that state | data), the chains visit both states
+    of every term. A sum favours one unlikely state at a time, so the weights back to the user's
+    prior stay bounded.
     """
 
     log_terms: Floats  # tested term, absent or present

@@ -28,7 +28,7 @@ from pystanslab.targets.marginal import Marginal, with_noise
 
 
 class _Terms(Marginal):
-    """Keeps the terms of every sum that it is asked for, which spares computing them twice."""
+    """A density that keeps the terms of each sum, so that they need not be computed twice."""
 
     def __init__(self, density: Density, dimension: int) -> None:
         super().__init__(density, dimension)
@@ -107,14 +107,15 @@ class Summed(Chains):
 def summed_chains(
     space: Space, settings: Settings, engine: Engine, rng: np.random.Generator, progress: Progress
 ) -> Iterator[Chains]:
-    """One set for each sampler that is worth trying."""
+    """A set of chains for each sampler that is worth trying."""
     target, size = space.pilot.target, space.dimension
     hypotheses = list_hypotheses(target.spec)
     configurations = [space.configure(h, each) for h in hypotheses for each in h.submodels]
     program = space.summed(configurations)
     density = _Terms(Density(program, progress), size)
     density.density.check_gradient(np.full(program.dimension, 0.1))
-    # The maps leave the long tails that a coefficient has when an SD may be large.
+    # The maps do not remove the long tails that a coefficient has when an SD may be large, so the
+    # proposal includes a wider component.
     standard = Mixture(np.zeros((2, size)), np.eye(size) * [[[1]], [[2]]], np.array([0.92, 0.08]))
     if tails := sorted({name for run in space.pilot.runs for name in run.long_tails}):
         frame, fullest = target.frame(tails), configurations[-1]

@@ -21,12 +21,12 @@ class Trace:
 
     draws: Draws
     switches: Bools  # the explicit indicators
-    log_weights: Floats  # back to the user's prior
+    log_weights: Floats  # convert from the working prior to the user's
     # For each term, absent and then present: its conditional probability times that weight.
     log_sides: Floats
     checks: Diagnostics
-    code: str  # of the program that they ran on
-    # The same for each hypothesis in turn, where they are summed over.
+    code: str  # the Stan program that the chains ran on
+    # Like `log_sides`, but for each hypothesis; None unless Stan sums over them.
     log_hypotheses: Floats | None = None
 
 
@@ -48,7 +48,7 @@ class Mixing:
 
 
 def log_ratio(log_above: Floats, log_below: Floats) -> tuple[Estimate, Floats]:
-    """The log ratio of two means, and the series whose mean is its error, to first order."""
+    """The log ratio of two means, and the linearised series that gives its error (delta method)."""
     totals = [float(special.logsumexp(np.maximum(logs, -1e300))) for logs in (log_above, log_below)]
     series = (np.exp(log_above - totals[0]) - np.exp(log_below - totals[1])) * log_above.size
     error = math.sqrt(cautious_mean(series**2) / mixing.ess_of_mean(series))
