@@ -122,10 +122,8 @@ def true_peak(
         if inside is not None and simulated.value(inside) > 2 * _TIE:
             start = _with_curvature(target, laplace.value_and_gradient, inside, boundary)
         top = _climbed(simulated, start or peak)
-        is_free = (
-            np.sum(simulated.rises(top.point) ** 4) < 2 * _TIE
-            # If the penalty was active, the true maximum may lie further on.
-        )
+        # If the penalty was active, the true maximum may lie further on.
+        is_free = np.sum(simulated.rises(top.point) ** 4) < 2 * _TIE
         if is_free and peak is first and _can_keep_laplace(first, top):
             return first
         if boundary.excess(top.point) > 1:
