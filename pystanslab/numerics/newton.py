@@ -13,13 +13,18 @@ from pystanslab.arrays import Floats
 
 ValueAndGradient = Callable[[Floats], tuple[float, Floats]]
 
-_DIFFERENCE = 1e-4  # in units of the current directions, so about 1e-4 SDs
+# The finite-difference step is in units of the current directions, which are about one SD long.
+_DIFFERENCE = 1e-4
 _LEAST_CURVATURE = 1e-6
-_FEW_DIRECTIONS = 4  # up to this many, a Hessian is as cheap as the steps that would spare it
-_STALLED = 1e-9  # nearer than this, a step that gains nothing has met the gradient's rounding
+# With at most this many directions, a new Hessian costs no more than BFGS steps would.
+_FEW_DIRECTIONS = 4
+# Within this squared distance of the maximum, a step that gains nothing is due to rounding.
+_STALLED = 1e-9
 
 
 class Spot(NamedTuple):
+    """A point, with the value and gradient of the objective there."""
+
     point: Floats
     value: float
     gradient: Floats
@@ -27,6 +32,8 @@ class Spot(NamedTuple):
 
 @dataclass(frozen=True)
 class Peak:
+    """Where a maximisation ended, and the curvature there."""
+
     point: Floats
     value: float
     root: Floats  # root @ root.T is the inverse of minus the Hessian, within the free directions
@@ -39,19 +46,23 @@ class Peak:
         return self.value + float(np.log(np.sqrt(2 * np.pi) * widths).sum())
 
     def step_along(self, reading: Floats) -> Floats:
-        """Raises `reading @ point` by one SD, while the rest follows as a regression would."""
+        """The step that raises `reading @ point` by one SD, the rest following by regression."""
         row = reading @ self.root
         return self.root @ row / np.linalg.norm(row)
 
     def root_along(self, free: Sequence[int]) -> Floats:
-        """The root with every other axis held still."""
+        """A root of the covariance of the `free` axes, conditional on all the others."""
         is_free = np.isin(np.arange(len(self.root)), free)
         held = self.root[~is_free & self.root.any(axis=1)]
         root = self.root @ linalg.null_space(held) if len(held) else self.root
         return np.where(is_free[:, None], root, 0)
 
-    def is_summit_of(self, spot: Spot) -> bool:
-        """Whether it is within one SD in the free directions, at the height that is due there."""
+    def attracts(self, spot: Spot) -> bool:
+        """Whether a search that has reached `spot` can be assumed to end at this peak.
+
+        It must be within one SD in the free directions, with about the value that the quadratic
+        approximation at this peak predicts.
+        """
         if not self.converged or spot.value < self.value - 1:
             return False
         fall = np.sum(np.linalg.lstsq(self.root, spot.point - self.point, rcond=0)[0] ** 2) / 2
@@ -71,23 +82,25 @@ def climb(
     is_known: Callable[[Spot], bool] = lambda spot: False,
     is_enough: Callable[[Spot], bool] = lambda spot: False,
 ) -> Peak | None:
-    """Maximise along the columns of `directions`; None where the target is not finite.
+    """Maximise along the columns of `directions`; return None if the target is not finite.
 
-    Steps along `log_axes` are limited, since a log SD has a plateau towards minus infinity that
-    one long step would land on. `tolerance` bounds the squared distance to the top, in SDs.
-    If `guided`, the directions are another peak's root, which can spare the first Hessians.
-    The climb is given up, with None, at a spot that `is_known`. Within one SD of the top, it ends
-    early at one that `is_enough`.
+    Steps along `log_axes` are limited, because the target becomes flat as a log SD tends to minus
+    infinity, and one long step into that region would look like convergence. `tolerance` bounds the
+    squared distance to the maximum, in SDs. If `guided`, the directions are the root of another
+    peak, and BFGS steps from that curvature replace the first Hessians.
+
+    The search returns None as soon as `is_known` holds. Within one SD of the maximum, it ends early
+    if `is_enough` holds.
     """
     spot = Spot(start, *target(start))
     peak, rescalings, remaining = None, 0, math.inf
     for _ in range(iterations if math.isfinite(spot.value) else 0):
         if guided:
-            spot = _approach(target, spot, directions, log_axes, tolerance / 2, is_known)
+            spot = _bfgs_steps(target, spot, directions, log_axes, tolerance / 2, is_known)
         if is_known(spot):
             return None
-        reach = _reach(spot.point, log_axes)
-        directions = directions / _excess(directions, log_axes, reach[:, None])
+        limits = _step_limits(spot.point, log_axes)
+        directions = directions / _overshoot(directions, log_axes, limits[:, None])
         curvature = _curvature(target, spot.point, None if central else spot.gradient, directions)
         if curvature is None:
             break
@@ -107,14 +120,14 @@ def climb(
                 break
             continue
         step = directions @ distance
-        moved = _line_search(target, spot, step / _excess(step, log_axes, reach), remaining, 30)
+        moved = _line_search(target, spot, step / _overshoot(step, log_axes, limits), remaining, 30)
         if moved is None:
             break
         spot = moved
     return peak
 
 
-def _approach(
+def _bfgs_steps(
     target: ValueAndGradient,
     spot: Spot,
     root: Floats,
@@ -130,25 +143,26 @@ def _approach(
         if not tolerance < (remaining := float(slope @ direction)) < math.inf or is_known(spot):
             break
         step = root @ direction
-        excess = _excess(step, log_axes, _reach(spot.point, log_axes))
-        moved = _line_search(target, spot, step / excess, remaining, 2)
+        overshoot = _overshoot(step, log_axes, _step_limits(spot.point, log_axes))
+        moved = _line_search(target, spot, step / overshoot, remaining, 2)
         if moved is None:
             break
         direction *= (moved.point - spot.point) @ step / (step @ step)
         spot, before, slope = moved, slope, root.T @ moved.gradient
-        if (bend := direction @ (before - slope)) <= 0:
+        if (curving := direction @ (before - slope)) <= 0:
             break
-        turn = identity - direction[:, None] * (before - slope) / bend
-        inverse = turn @ inverse @ turn.T + direction[:, None] * direction / bend
+        update = identity - direction[:, None] * (before - slope) / curving
+        inverse = update @ inverse @ update.T + direction[:, None] * direction / curving
     return spot
 
 
-def _reach(point: Floats, log_axes: Sequence[int]) -> Floats:
+def _step_limits(point: Floats, log_axes: Sequence[int]) -> Floats:
     return 1.5 + np.abs(point[list(log_axes)]) / 4
 
 
-def _excess(steps: Floats, log_axes: Sequence[int], reach: Floats) -> Floats:
-    return np.max(np.abs(steps[list(log_axes)]) / reach, axis=0, initial=1.0)
+def _overshoot(steps: Floats, log_axes: Sequence[int], limits: Floats) -> Floats:
+    """The factor, at least 1, by which each step must shrink to keep within the limits."""
+    return np.max(np.abs(steps[list(log_axes)]) / limits, axis=0, initial=1.0)
 
 
 def _curvature(
@@ -171,7 +185,7 @@ def _curvature(
 def _line_search(
     target: ValueAndGradient, spot: Spot, step: Floats, remaining: float, tries: int
 ) -> Spot | None:
-    # At the top a true gain is lost in the value's rounding, and only the gradient shows it.
+    # Near the maximum a true gain is smaller than the rounding of the value, so allow a tiny loss.
     rounding = 1e-4 if remaining < 1e-4 else 0
     for halvings in range(tries):
         point = spot.point + step / 2**halvings
