@@ -10,7 +10,6 @@ from pystanslab.spec.preview import prior_rows
 from pystanslab.spec.resolve import Spec
 
 MOST_HYPOTHESES_SHOWN = 16
-_METHODS = {"bridge": "Bridge sampling", "indicator": "Model indicators"}
 
 
 def describe(found: Conclusions) -> list[Section]:
@@ -152,11 +151,19 @@ def _priors(found: Conclusions) -> Section:
     return lines
 
 
+def _estimator(found: Conclusions) -> str:
+    """What ran. Under the bridge method, each run chooses for itself."""
+    if found.method == "indicator":
+        return "Model indicators"
+    used = ["importance sampling"] * ("importance" in found.samplers)
+    used += ["bridge sampling"] * bool(found.samplers - {"importance"})
+    # A run with no free parameters samples nothing.
+    return " and ".join(used).capitalize() or "Direct computation"
+
+
 def _method(found: Conclusions) -> Section:
-    limit = " (its limit, importance sampling)" * (found.samplers == {"importance"})
     lines: Section = [
-        f"{_METHODS[found.method]}{limit} on the {found.engine} engine, "
-        f"seed {found.settings.seed}.",
+        f"{_estimator(found)} on the {found.engine} engine, seed {found.settings.seed}.",
         f"Integration of group effects: {found.integration}.",
         "Errors are Monte Carlo standard errors."
         + ("" if found.problems else " All numerical checks passed."),
