@@ -13,27 +13,36 @@ import numpy as np
 
 
 class PystanslabError(Exception):
-    """Base of every error that pystanslab raises."""
+    """The base of pystanslab's errors. Catch it to catch them all.
+
+    Example:
+        >>> import pystanslab as psl
+        >>> try:
+        ...     psl.HalfNormal(-1)
+        ... except psl.PystanslabError as error:
+        ...     print(error)
+        HalfNormal: scale must be a positive, finite number, not -1.
+    """
 
 
 class FormulaError(PystanslabError, ValueError):
-    """A formula cannot be read."""
+    """A formula cannot be read, or names a column that the data lack."""
 
 
 class DataError(PystanslabError, ValueError):
-    """The data are ambiguous, or do not suit the model."""
+    """The data are ambiguous or do not suit the model, as with missing values or a single group."""
 
 
 class PriorError(PystanslabError, ValueError):
-    """A prior is invalid, or is placed where it cannot go."""
+    """A prior is invalid or misplaced, or the name of a component or coefficient is unknown."""
 
 
 class OptionError(PystanslabError, ValueError):
-    """An argument has a value that it cannot take."""
+    """An argument has a value that it cannot take, such as an unknown `method`."""
 
 
 class UnsupportedError(PystanslabError):
-    """The request is well formed, but pystanslab does not do it."""
+    """The request is well formed, but is not supported, or is past a limit of size or memory."""
 
 
 class FileError(PystanslabError, OSError):
@@ -49,7 +58,10 @@ class FitError(PystanslabError, RuntimeError):
 
 
 class PystanslabWarning(UserWarning):
-    """Base of every warning that pystanslab gives."""
+    """The category of pystanslab's warnings, such as that a result is not reliable.
+
+    To make them errors, call `warnings.simplefilter("error", PystanslabWarning)`.
+    """
 
 
 def warn(message: str) -> None:

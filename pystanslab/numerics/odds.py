@@ -19,33 +19,52 @@ def _exp(log_value: float) -> float:
 
 @dataclass(frozen=True)
 class Odds:
-    """Odds are of a positive variance against zero. Past the range of a float, use the logs."""
+    """The prior and posterior odds of a positive variance against zero. `update_odds` makes one.
+
+    Past a log of about 700, odds and probabilities leave the range of a float. The logs stay right.
+
+    Attributes:
+        log_bf10: The natural log of the Bayes factor for a positive variance against zero.
+        prior_prob_zero: The prior probability that the variance is zero.
+
+    Example:
+        >>> import pystanslab as psl
+        >>> odds = psl.update_odds(0.0, prob_zero=0.2)  # data that favour neither
+        >>> round(odds.posterior_odds, 3), round(odds.prob_zero, 3)
+        (4.0, 0.2)
+    """
 
     log_bf10: float
     prior_prob_zero: float
 
     @property
     def bf10(self) -> float:
+        """The Bayes factor: how many times better a positive variance predicted the data."""
         return _exp(self.log_bf10)
 
     @property
     def prior_odds(self) -> float:
+        """The prior probability of a positive variance, over that of zero."""
         return (1 - self.prior_prob_zero) / self.prior_prob_zero
 
     @property
     def log_posterior_odds(self) -> float:
+        """The natural log of `posterior_odds`."""
         return self.log_bf10 - float(special.logit(self.prior_prob_zero))
 
     @property
     def posterior_odds(self) -> float:
+        """The posterior odds of a positive variance against zero: `bf10` times `prior_odds`."""
         return _exp(self.log_posterior_odds)
 
     @property
     def prob_zero(self) -> float:
+        """The posterior probability that the variance is zero."""
         return float(special.expit(-self.log_posterior_odds))
 
     @property
     def prob_positive(self) -> float:
+        """The posterior probability that the variance is positive."""
         return float(special.expit(self.log_posterior_odds))
 
     def __repr__(self) -> str:
@@ -54,7 +73,25 @@ class Odds:
 
 
 def update_odds(log_bf10: float, prob_zero: float) -> Odds:
-    """Posterior odds and probabilities, from log(m₁ / m₀) and the prior probability of zero."""
+    """Turn a Bayes factor and a prior probability of zero into posterior odds and probabilities.
+
+    Args:
+        log_bf10: log(m₁ / m₀), for the marginal likelihoods with and without the component.
+        prob_zero: The prior probability of zero, strictly between 0 and 1.
+
+    Returns:
+        An `Odds`, whose own `prob_zero` is the posterior probability.
+
+    Raises:
+        OptionError: `log_bf10` is not a finite number.
+        PriorError: `prob_zero` is not strictly between 0 and 1.
+
+    Example:
+        >>> from math import log
+        >>> import pystanslab as psl
+        >>> round(psl.update_odds(log(3), prob_zero=0.5).prob_zero, 3)
+        0.25
+    """
     if not is_finite_number(log_bf10):
         raise OptionError(f"log_bf10 must be a finite number, not {log_bf10!r}.")
     require_prob_zero(prob_zero)
@@ -62,7 +99,25 @@ def update_odds(log_bf10: float, prob_zero: float) -> Odds:
 
 
 def slab_evidence(log_evidences: Sequence[float], weights: Sequence[float]) -> float:
-    """log m₁ = log Σ wₖ·m(y | ψₖ), from the log marginal likelihood at each point of a slab."""
+    """Average the marginal likelihoods at the points of a finite slab, working in logs.
+
+    Args:
+        log_evidences: The log marginal likelihood log mₖ at each value that the variance may take.
+        weights: Each value's prior probability wₖ, given that the variance is not zero.
+
+    Returns:
+        log m₁ = log Σ wₖ·mₖ. Subtract log m₀ to get the `log_bf10` for `update_odds`.
+
+    Raises:
+        OptionError: These are not two lists of numbers of one length, or a log is NaN or +inf.
+        PriorError: A weight is negative or NaN, or the weights do not sum to 1.
+
+    Example:
+        >>> from math import exp, log
+        >>> import pystanslab as psl
+        >>> round(exp(psl.slab_evidence([log(0.1), log(0.2)], weights=[0.5, 0.5])), 3)
+        0.15
+    """
     try:
         logs, shares = np.asarray(log_evidences, dtype=float), np.asarray(weights, dtype=float)
     except (TypeError, ValueError) as error:

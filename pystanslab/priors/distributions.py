@@ -73,6 +73,22 @@ class RealLine(Distribution):
 
 @dataclass(frozen=True, repr=False)
 class Normal(RealLine):
+    """A normal prior for a coefficient, with density ∝ exp(-((x - mean) / sd)² / 2).
+
+    Place it with `coef_prior`, alone or as the slab of a `SpikeSlab`.
+
+    Args:
+        mean: Its centre.
+        sd: Its standard deviation, above 0.
+
+    Raises:
+        PriorError: An argument is not a finite number in its range.
+
+    Example:
+        >>> import pystanslab as psl
+        >>> prior = psl.coef_prior(psl.Normal(0, 20), coef="Days")
+    """
+
     mean: float
     sd: float
     signed = ("mean",)
@@ -84,6 +100,25 @@ class Normal(RealLine):
 
 @dataclass(frozen=True, repr=False)
 class StudentT(RealLine):
+    """A Student-t prior for a coefficient, which has heavier tails than a normal.
+
+    Its density is ∝ (1 + ((x - loc) / scale)² / df)^(-(df + 1) / 2).
+
+    Place it with `coef_prior`, alone or as the slab of a `SpikeSlab`.
+
+    Args:
+        df: The degrees of freedom, above 0. Fewer give heavier tails.
+        loc: Its centre.
+        scale: Its width, above 0. The SD is larger than this.
+
+    Raises:
+        PriorError: An argument is not a finite number in its range.
+
+    Example:
+        >>> import pystanslab as psl
+        >>> prior = psl.coef_prior(psl.StudentT(3, 0, 2.5), coef="dose")
+    """
+
     df: float
     loc: float
     scale: float
@@ -92,6 +127,22 @@ class StudentT(RealLine):
 
 @dataclass(frozen=True, repr=False)
 class Cauchy(RealLine):
+    """A very heavy-tailed prior for a coefficient, with density ∝ 1 / (1 + ((x - loc) / scale)²).
+
+    Place it with `coef_prior`, alone or as the slab of a `SpikeSlab`.
+
+    Args:
+        loc: Its centre.
+        scale: Above 0. Half of the mass lies within this distance of `loc`.
+
+    Raises:
+        PriorError: An argument is not a finite number in its range.
+
+    Example:
+        >>> import pystanslab as psl
+        >>> prior = psl.coef_prior(psl.Cauchy(0, 2.5), coef="dose")
+    """
+
     loc: float
     scale: float
     signed = ("loc",)
@@ -99,7 +150,21 @@ class Cauchy(RealLine):
 
 @dataclass(frozen=True, repr=False)
 class Ridge(RealLine):
-    """The penalty lam·β²/2 in `fit()`, and Normal(0, 1/√lam) elsewhere."""
+    """A ridge penalty on a coefficient β: lam·β²/2 in `Model.fit`, and Normal(0, 1/√lam) elsewhere.
+
+    Place it with `coef_prior`, alone or as the slab of a `SpikeSlab`.
+
+    Args:
+        lam: The penalty's strength, 0 or more. At 0 there is no prior, which `Model.fit` allows and
+            `Model.test_zero` and `Model.sample` refuse.
+
+    Raises:
+        PriorError: `lam` is negative, or is not a finite number.
+
+    Example:
+        >>> import pystanslab as psl
+        >>> prior = psl.coef_prior(psl.Ridge(2), coef="all", intercept="exclude")
+    """
 
     lam: float
     signed = ("lam",)
@@ -137,12 +202,47 @@ def _at_zero_for_shape(shape: float) -> DensityAtZero:
 
 @dataclass(frozen=True, repr=False)
 class HalfNormal(Positive):
+    """The positive half of a normal about 0, with density ∝ exp(-(x / scale)² / 2).
+
+    Place it on an SD, a variance or a dispersion, with `sd_prior`, `variance_prior` or
+    `dpar_prior`. On the first two it can be the slab of a `SpikeSlab`.
+
+    Args:
+        scale: The SD of the whole normal. About 95% of the mass lies below twice this.
+
+    Raises:
+        PriorError: `scale` is not a positive, finite number.
+
+    Example:
+        >>> import pystanslab as psl
+        >>> prior = psl.sd_prior(psl.SpikeSlab(psl.HalfNormal(10)), "Days|Subject")
+    """
+
     scale: float
     stan = "normal_lpdf({x} | 0, {scale}) + log(2)"
 
 
 @dataclass(frozen=True, repr=False)
 class HalfStudentT(Positive):
+    """The positive half of a Student-t about 0. With `df=3` it is the default family for an SD.
+
+    Its density is ∝ (1 + (x / scale)² / df)^(-(df + 1) / 2).
+
+    Place it on an SD, a variance or a dispersion, with `sd_prior`, `variance_prior` or
+    `dpar_prior`. On the first two it can be the slab of a `SpikeSlab`.
+
+    Args:
+        df: The degrees of freedom. Fewer give a heavier tail.
+        scale: Its width. With `df=3` the median is 0.76 times this.
+
+    Raises:
+        PriorError: An argument is not a positive, finite number.
+
+    Example:
+        >>> import pystanslab as psl
+        >>> prior = psl.sd_prior(psl.HalfStudentT(3, 50), "1|Batch")
+    """
+
     df: float
     scale: float
     stan = "student_t_lpdf({x} | {df}, 0, {scale}) + log(2)"
@@ -150,12 +250,44 @@ class HalfStudentT(Positive):
 
 @dataclass(frozen=True, repr=False)
 class HalfCauchy(Positive):
+    """The positive half of a Cauchy about 0, with density ∝ 1 / (1 + (x / scale)²).
+
+    Place it on an SD, a variance or a dispersion, with `sd_prior`, `variance_prior` or
+    `dpar_prior`. On the first two it can be the slab of a `SpikeSlab`.
+
+    Args:
+        scale: Its median.
+
+    Raises:
+        PriorError: `scale` is not a positive, finite number.
+
+    Example:
+        >>> import pystanslab as psl
+        >>> prior = psl.sd_prior(psl.HalfCauchy(1), "1|herd")
+    """
+
     scale: float
     stan = "cauchy_lpdf({x} | 0, {scale}) + log(2)"
 
 
 @dataclass(frozen=True, repr=False)
 class Exponential(Positive):
+    """A prior for a positive value, with density rate·exp(-rate·x).
+
+    Place it on an SD, a variance or a dispersion, with `sd_prior`, `variance_prior` or
+    `dpar_prior`. On the first two it can be the slab of a `SpikeSlab`.
+
+    Args:
+        rate: One over its mean.
+
+    Raises:
+        PriorError: `rate` is not a positive, finite number.
+
+    Example:
+        >>> import pystanslab as psl
+        >>> prior = psl.sd_prior(psl.Exponential(2), "1|herd")  # a mean of 0.5
+    """
+
     rate: float
     stan = "exponential_lpdf({x} | {rate})"
 
@@ -166,6 +298,24 @@ class Exponential(Positive):
 
 @dataclass(frozen=True, repr=False)
 class Gamma(Positive):
+    """A prior for a positive value, with density ∝ x^(shape - 1)·exp(-rate·x).
+
+    Place it on an SD, a variance or a dispersion, with `sd_prior`, `variance_prior` or
+    `dpar_prior`. On the first two it can be the slab of a `SpikeSlab`.
+
+    Args:
+        shape: Above 1 the density vanishes at zero. Below 1 it is unbounded there, so `Model.fit`
+            cannot use it.
+        rate: One over the scale. The mean is shape / rate.
+
+    Raises:
+        PriorError: An argument is not a positive, finite number.
+
+    Example:
+        >>> import pystanslab as psl
+        >>> prior = psl.dpar_prior(psl.Gamma(2, 0.1), "nu")
+    """
+
     shape: float
     rate: float
     stan = "{shape} * log({rate}) - lgamma({shape})\n+ ({shape} - 1) * {log_x} - {rate} * {x}"
@@ -181,6 +331,25 @@ class Gamma(Positive):
 
 @dataclass(frozen=True, repr=False)
 class InverseGamma(Positive):
+    """A prior for a positive value, with density ∝ x^(-shape - 1)·exp(-scale / x).
+
+    Place it on an SD, a variance or a dispersion, with `sd_prior`, `variance_prior` or
+    `dpar_prior`. On the first two it can be the slab of a `SpikeSlab`.
+
+    `InverseGamma(0.001, 0.001)` is no neutral choice: half of its mass lies above 10³⁰⁰.
+
+    Args:
+        shape: The smaller it is, the heavier the upper tail.
+        scale: Its size. The mode is scale / (shape + 1).
+
+    Raises:
+        PriorError: An argument is not a positive, finite number.
+
+    Example:
+        >>> import pystanslab as psl
+        >>> prior = psl.variance_prior(psl.InverseGamma(0.5, 0.125), "1|Batch", relative=True)
+    """
+
     shape: float
     scale: float
     stan = (
@@ -199,6 +368,23 @@ class InverseGamma(Positive):
 
 @dataclass(frozen=True, repr=False)
 class LogNormal(Positive):
+    """A prior for a positive value x whose natural log is normal.
+
+    Place it on an SD, a variance or a dispersion, with `sd_prior`, `variance_prior` or
+    `dpar_prior`. On the first two it can be the slab of a `SpikeSlab`.
+
+    Args:
+        mu: The mean of log x. The median of x is exp(mu).
+        sigma: The standard deviation of log x, above 0.
+
+    Raises:
+        PriorError: An argument is not a finite number in its range.
+
+    Example:
+        >>> import pystanslab as psl
+        >>> prior = psl.dpar_prior(psl.LogNormal(4, 1), "sigma")  # a median of 55
+    """
+
     mu: float
     sigma: float
     signed = ("mu",)
@@ -215,7 +401,25 @@ class LogNormal(Positive):
 
 @dataclass(frozen=True, repr=False)
 class LogLogistic(Positive):
-    """At scale 1 and shape 1 the density is (1 + x)⁻²."""
+    """A prior for a positive value, with P(value < x) = 1 / (1 + (scale / x)^shape).
+
+    At scale 1 and shape 1 its density is (1 + x)⁻².
+
+    Place it on an SD, a variance or a dispersion, with `sd_prior`, `variance_prior` or
+    `dpar_prior`. On the first two it can be the slab of a `SpikeSlab`.
+
+    Args:
+        scale: Its median.
+        shape: The larger it is, the closer the mass lies to the median. Below 1 the density is
+            unbounded at zero, so `Model.fit` cannot use it.
+
+    Raises:
+        PriorError: An argument is not a positive, finite number.
+
+    Example:
+        >>> import pystanslab as psl
+        >>> prior = psl.variance_prior(psl.LogLogistic(1, 1), "1|Batch", relative=True)
+    """
 
     scale: float
     shape: float
@@ -228,6 +432,23 @@ class LogLogistic(Positive):
 
 @dataclass(frozen=True, repr=False)
 class Uniform(Positive):
+    """A prior for a positive value, with the density 1 / (upper - lower) between two limits.
+
+    Place it on an SD, a variance or a dispersion, with `sd_prior`, `variance_prior` or
+    `dpar_prior`. On the first two it can be the slab of a `SpikeSlab`. It is not for coefficients.
+
+    Args:
+        lower: The least value, 0 or more.
+        upper: The greatest value, above `lower`.
+
+    Raises:
+        PriorError: The limits are not finite numbers with 0 <= lower < upper.
+
+    Example:
+        >>> import pystanslab as psl
+        >>> prior = psl.sd_prior(psl.Uniform(0, 100), "1|Batch")
+    """
+
     lower: float
     upper: float
     signed = ("lower",)
@@ -258,14 +479,46 @@ class Flat(Positive):
 
 @dataclass(frozen=True, repr=False)
 class LKJ(Distribution):
-    """A density for a correlation matrix, in proportion to its determinant to the power eta - 1."""
+    """A prior for a correlation matrix R, with density ∝ det(R)^(eta - 1).
+
+    Place it with `cor_prior`.
+
+    Args:
+        eta: At 1 it is uniform over the matrices, and larger values favour weaker correlations.
+            Below 1 it favours strong ones, and `Model.fit` cannot use it.
+
+    Raises:
+        PriorError: `eta` is not a positive, finite number.
+
+    Example:
+        >>> import pystanslab as psl
+        >>> prior = psl.cor_prior(psl.LKJ(2), "Subject")
+    """
 
     eta: float
 
 
 @dataclass(frozen=True, repr=False)
 class Discrete:
-    """Finitely many positive values, with weights that sum to 1."""
+    """A prior for a positive value that can take only the values listed.
+
+    Place it on an SD, a variance or a dispersion, with `sd_prior`, `variance_prior` or
+    `dpar_prior`. On the first two it can be the slab of a `SpikeSlab`. Each value costs a separate
+    run, and `Model.fit` cannot use it.
+
+    Args:
+        values: A list of up to 200 positive numbers. For a mass at zero, use `SpikeSlab`.
+        weights: Each value's probability. They must sum to 1, which is checked when it is placed.
+
+    Raises:
+        PriorError: The lists are empty, too long or of different lengths, a value is not positive,
+            or a weight is negative.
+
+    Example:
+        >>> import pystanslab as psl
+        >>> slab = psl.Discrete([10, 30, 90], weights=[0.25, 0.5, 0.25])
+        >>> prior = psl.sd_prior(psl.SpikeSlab(slab), "1|Batch")
+    """
 
     values: Sequence[float]
     weights: Sequence[float]
@@ -310,7 +563,26 @@ def _numbers(name: str, given: Sequence[float]) -> tuple[float, ...]:
 
 @dataclass(frozen=True, repr=False)
 class SpikeSlab:
-    """Exactly zero with probability `prob_zero`, and otherwise drawn from `slab`."""
+    """A prior that is exactly zero with some probability (the spike), and otherwise follows a slab.
+
+    It marks what `Model.test_zero` tests. Place it with `sd_prior`, `variance_prior` or
+    `coef_prior`. `Model.sample` uses the slab alone, and `Model.fit` uses neither part.
+
+    The slab is the alternative hypothesis, so give it the values that you would expect if the term
+    is there. A vague slab is not neutral: it favours zero.
+
+    Args:
+        slab: A distribution that suits the place, such as `HalfNormal` for an SD or `Normal` for a
+            coefficient.
+        prob_zero: The prior probability of zero, strictly between 0 and 1.
+
+    Raises:
+        PriorError: `slab` is not a distribution of one number, or `prob_zero` is out of range.
+
+    Example:
+        >>> import pystanslab as psl
+        >>> prior = psl.sd_prior(psl.SpikeSlab(psl.HalfNormal(50), prob_zero=0.5), "1|Batch")
+    """
 
     slab: RealLine | Positive | Discrete
     prob_zero: float = 0.5
