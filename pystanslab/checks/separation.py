@@ -110,7 +110,7 @@ def _rising_direction(constraints: Floats) -> Floats | None:
         if not solved.success:
             raise FitError(f"The check for separation failed: {solved.message}")
         margins = constraints @ solved.x
-        if np.abs(solved.x).max() < 0.5:  # any rising direction could be stretched to the bounds
+        if np.abs(solved.x).max() < 0.5:  # any rising direction could be extended to the bounds
             return None
         violated = np.flatnonzero((margins < -_TOLERANCE) & ~held)
         if not len(violated):

@@ -29,7 +29,7 @@ def no_optimum(design: Design, suspect: str | None = None) -> FitError:
 def require_finite_dispersions(
     target: Target, objective: Callable[[Floats], float], peak: Peak
 ) -> None:
-    """Far along a plateau the derivatives are rounding error, so look for a real fall each way."""
+    """Where the objective has levelled off its derivatives are noise, so look for a real fall."""
     least = objective(peak.point) - _LEAST_FALL
     for dpar in target.spec.design.dispersions:
         for step in _probes(target, dpar, peak):

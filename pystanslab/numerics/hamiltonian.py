@@ -25,17 +25,21 @@ class Hamiltonian:
 
     def move(self, log_weight: ValueAndGradient, spot: Spot, power: float = 1.0) -> Spot:
         """One transition that leaves invariant the normal times the weight to this power."""
-        return self._trajectory(log_weight, spot, power)[0]
+        return self.transition(log_weight, spot, power)[0]
 
     def warm_up(self, log_weight: ValueAndGradient, spot: Spot, moves: int) -> list[Spot]:
         """Tune the step size, and return the states visited."""
         visited = []
         for count in range(moves):
-            spot, chance = self._trajectory(log_weight, spot, 1.0)
-            gain = (chance - _ACCEPTANCE) * 2 / math.sqrt(count + 4)
-            self.step = min(max(self.step * math.exp(gain), _PATH / _MOST_STEPS), _PATH)
+            spot, chance = self.transition(log_weight, spot, 1.0)
+            self.adapt(chance, count)
             visited.append(spot)
         return visited
+
+    def adapt(self, chance: float, count: int) -> None:
+        """Move the step size towards the target acceptance, by less as `count` grows."""
+        gain = (chance - _ACCEPTANCE) * 2 / math.sqrt(count + 4)
+        self.step = min(max(self.step * math.exp(gain), _PATH / _MOST_STEPS), _PATH)
 
     def anneal(self, log_weight: ValueAndGradient, start: Floats, stages: int) -> float:
         """The log of an unbiased estimate of the mean weight, by annealing (Neal 2001).
@@ -51,7 +55,7 @@ class Hamiltonian:
             total += rise * spot.value
         return float(total)
 
-    def _trajectory(
+    def transition(
         self, log_weight: ValueAndGradient, spot: Spot, power: float
     ) -> tuple[Spot, float]:
         """The next state, and the acceptance probability of the move that was proposed."""

@@ -5,7 +5,7 @@ models can have several gets its own starting point:
 
 - slopes within groups differ from those between, and a large tau reconciles them;
 - the mean follows some rows, and a large sigma excuses the others;
-- the priors hold the coefficients far from the data, and tau or sigma absorbs the gap;
+- the priors hold the coefficients far from the data, and tau or sigma takes up the gap;
 - a coefficient with a heavy-tailed prior sits either at the prior or at the data;
 - components compete for the same variation, so that any one can take it or give it up;
 - a Student-t response can call either of two clusters of rows outliers;

@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import math
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -17,14 +16,13 @@ from pystanslab.estimators.indicator.space import Configuration, Space
 from pystanslab.estimators.indicator.trace import Chains, Trace
 from pystanslab.estimators.settings import Settings
 from pystanslab.numerics import mixing
+from pystanslab.numerics.hamiltonian import Hamiltonian
+from pystanslab.numerics.newton import Spot
 from pystanslab.runtime.progress import Progress
 from pystanslab.spec.hypotheses import hypothesis_with
 from pystanslab.targets.parallel import count_workers, worker_map
 
 _WARMUP = 60
-_ACCEPTANCE = 0.85
-_PATH = math.pi / 2  # a trajectory of this length gives an independent standard normal draw
-_MOST_STEPS = 50
 
 Configure = Callable[[Switches], tuple[Configuration, Floats]]
 
@@ -37,10 +35,10 @@ class _Chain:
         self._size = space.dimension
         self._switches: Switches = space.pilot.best
         self._point = 0.5 * rng.standard_normal(density.dimension - len(self._inputs))
-        self._step = len(self._point) ** -0.25
+        self._hamiltonian = Hamiltonian(rng)
         density.check_gradient(np.r_[self._point, self._inputs], len(self._point))
         for sweep in range(_WARMUP):
-            self._step *= math.exp((self._move() - _ACCEPTANCE) * 3 / math.sqrt(sweep + 4))
+            self._hamiltonian.adapt(self._move(), sweep)
             self._flip_each()
 
     @property
@@ -67,26 +65,16 @@ class _Chain:
         found = dict(zip(names, map(np.array, zip(*rows, strict=True)), strict=True))
         return found | {"noise": np.reshape(noise, (len(noise), len(self._point) - self._size))}
 
-    def _slope(self, point: Floats) -> tuple[float, Floats]:
+    def _log_weight(self, point: Floats) -> tuple[float, Floats]:
+        """The density over a standard normal's, and its gradient."""
         value, gradient = self._density.value_and_gradient(np.concatenate([point, self._inputs]))
-        return value, gradient[: len(point)]
+        return value + float(point @ point) / 2, gradient[: len(point)] + point
 
     def _move(self) -> float:
         """One Hamiltonian trajectory; returns its chance of being accepted."""
-        step, point = self._step * self._rng.uniform(0.6, 1.2), self._point
-        momentum = self._rng.standard_normal(len(point))
-        self._value, gradient = self._slope(point)
-        energy = momentum @ momentum / 2 - self._value
-        for _ in range(min(math.ceil(_PATH / self._step), _MOST_STEPS)):
-            momentum = momentum + step / 2 * gradient
-            point = point + step * momentum
-            value, gradient = self._slope(point)
-            if not math.isfinite(value) or np.abs(gradient).max() > 1e100:
-                return 0.0
-            momentum = momentum + step / 2 * gradient
-        chance = math.exp(min(float(energy - momentum @ momentum / 2 + value), 0))
-        if self._rng.random() < chance:
-            self._point, self._value = point, value
+        start = Spot(self._point, *self._log_weight(self._point))
+        spot, chance = self._hamiltonian.transition(self._log_weight, start, 1.0)
+        self._point, self._value = spot.point, spot.value - float(spot.point @ spot.point) / 2
         return chance
 
     def _flip_each(self) -> Floats:
