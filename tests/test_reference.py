@@ -2,34 +2,12 @@
 
 import numpy as np
 import pytest
+from models import BATCHES, HALF_CAUCHY, cbpp, dyestuff2, normals
 from support import all_coefs, assert_evidence, public
 
 import pystanslab as psl
 
-BATCHES = "Yield ~ 1 + (1 | Batch)"
 SUBJECTS = "Reaction ~ Days + (1 | Subject)"
-
-
-def normals(intercept, slopes=None, log_sigma=None):
-    priors = [psl.coef_prior(psl.Normal(*intercept), "Intercept")]
-    if slopes:
-        priors.append(psl.coef_prior(psl.Normal(0, slopes), "all", intercept="exclude"))
-    if log_sigma:
-        priors.append(psl.coef_prior(psl.Normal(*log_sigma), "Intercept", dpar="sigma"))
-    return priors
-
-
-def dyestuff2(prior):
-    return psl.Model(BATCHES, public("Dyestuff2"), priors=[*normals((0, 10), None, (1, 1)), prior])
-
-
-HALF_CAUCHY = psl.sd_prior(psl.SpikeSlab(psl.HalfCauchy(2), prob_zero=0.4), "1|Batch")
-
-
-def cbpp():
-    priors = [*normals((0, 2.5), 1.5), psl.sd_prior(psl.SpikeSlab(psl.HalfNormal(1)), "herd")]
-    formula = "cbind(incidence, size - incidence) ~ C(period) + (1 | herd)"
-    return psl.Model(formula, public("cbpp"), family="binomial", priors=priors)
 
 
 def test_default_priors():

@@ -158,3 +158,13 @@ def product_log_lik(log_pmf, y, eta, columns, root, groups, nodes=40):
     rows = log_pmf(np.asarray(y)[:, None], np.asarray(eta)[:, None] + columns @ root @ x[at])
     totals = np.eye(np.max(groups) + 1)[groups].T @ rows.clip(-1e6)
     return special.logsumexp(totals + np.log(weights[at] / weights.sum()).sum(axis=0), axis=1).sum()
+
+
+# Each family's first dispersion, a value for it, and its distribution given eta.
+WITH_DISPERSION = {
+    "negative_binomial": ("shape", 2, lambda eta, r: stats.nbinom(r, r / (r + np.exp(eta)))),
+    "gamma": ("shape", 4, lambda eta, a: stats.gamma(a, scale=np.exp(eta) / a)),
+    "lognormal": ("sigma", 0.6, lambda eta, s: stats.lognorm(s, scale=np.exp(eta))),
+    "beta": ("phi", 9, lambda eta, p: stats.beta(p * special.expit(eta), p * special.expit(-eta))),
+    "student_t": ("sigma", 0.6, lambda eta, s: stats.t(3, eta, s)),
+}

@@ -5,8 +5,8 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from models import HALF_CAUCHY, cbpp, dyestuff2
 from support import design_data, public, simulate, sleep_priors
-from test_reference import HALF_CAUCHY, cbpp, dyestuff2
 
 import pystanslab as psl
 from pystanslab.engines.density import Density

@@ -1,18 +1,17 @@
 """Point estimates, against glmmTMB, lme4, closed forms and SciPy's optimiser."""
 
 import pickle
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import truth
 from scipy import optimize, stats
-from support import all_coefs, public, simulate
+from support import ROOT, all_coefs, public, simulate
 
 import pystanslab as psl
 
-DATA = Path(__file__).parent.parent / "examples" / "data"
+DATA = ROOT / "examples" / "data"
 SLOPE = psl.coef_prior(psl.Normal(0, 2), "x")
 SUBJECTS = "Reaction ~ Days + (1 | Subject)"
 

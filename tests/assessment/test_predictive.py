@@ -5,9 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import special, stats
-from support import all_coefs, design_data, experiment, simulate
-from test_families import grouped
-from test_known_covariance import relatedness
+from support import all_coefs, design_data, experiment, grouped, relatedness, simulate
 
 import pystanslab as psl
 from pystanslab.assessment.response import RowDistribution

@@ -14,7 +14,7 @@ import arviz_stats
 import matplotlib
 import numpy as np
 import pytest
-from support import all_coefs, public, simulate
+from support import TESTS, all_coefs, public, simulate
 
 import pystanslab as psl
 
@@ -171,8 +171,9 @@ def test_a_long_run_shows_progress_and_stops_on_ctrl_c(sampler):
         "model = psl.Model('y ~ x + (1 | g)', data, family='binomial')\n"
         f"model.test_zero(draws=50_000, sampler={sampler!r})"
     )
-    command, folder = [sys.executable, "-c", code], os.path.dirname(__file__)
-    with subprocess.Popen(command, cwd=folder, stderr=subprocess.PIPE) as process:
+    with subprocess.Popen(
+        [sys.executable, "-c", code], cwd=TESTS, stderr=subprocess.PIPE
+    ) as process:
         try:
             assert b"pystanslab: with" in process.stderr.read(30)
             process.send_signal(signal.SIGINT)

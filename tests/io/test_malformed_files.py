@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import xarray
-from test_files import SAVED, elaborate
+from models import elaborate
+from support import SAVED
 
 import pystanslab as psl
 from pystanslab.io.saved import netcdf

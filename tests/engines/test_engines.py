@@ -16,43 +16,12 @@ import bridgestan
 import numpy as np
 import psutil
 import pytest
-import stanli
-from support import all_coefs, design_data, full_target, simulate, targets
-from test_families import grouped
-from test_known_covariance import relatedness
+from models import KINDS, kind_of_model
+from support import design_data, full_target, grouped, relatedness, simulate, targets
 
 import pystanslab as psl
 from pystanslab.engines import cmdstan
 from pystanslab.engines.density import Density
-
-ROOT = Path(__file__).parent.parent
-MIXED_PRIORS = [
-    psl.coef_prior(psl.StudentT(3, 0, 1), "x"),
-    psl.coef_prior(psl.Cauchy(0, 1), "f[T.b]"),
-    psl.coef_prior(psl.Ridge(2), "f[T.c]"),
-]
-
-# Between them these hold every likelihood with and without groups, and every prior.
-KINDS = {
-    "gaussian": ("gaussian", None, [], [
-        psl.dpar_prior(psl.Exponential(1), "sigma"),
-        psl.variance_prior(psl.InverseGamma(1, 1), "g", relative=True),
-    ]),
-    "finite": ("gaussian", None, [], [
-        psl.dpar_prior(psl.LogNormal(0, 1), "sigma"), psl.sd_prior(psl.Discrete([1], [1]), "g"),
-    ]),
-    "sigma formula": ("gaussian", None, ["sigma ~ x"], [psl.sd_prior(psl.Uniform(0, 3), "g")]),
-    "logit": ("binomial", "logit", [], [*MIXED_PRIORS, psl.sd_prior(psl.HalfNormal(1), "g")]),
-    "probit": ("binomial", "probit", [], [psl.variance_prior(psl.LogLogistic(1, 2), "g")]),
-    "cloglog": ("binomial", "cloglog", [], [psl.sd_prior(psl.Gamma(2, 2), "g")]),
-    "poisson": ("poisson", None, [], [all_coefs(psl.Normal(0, 1))]),
-}  # fmt: skip
-
-
-def kind_of_model(kind):
-    family, link, more, priors = KINDS[kind]
-    formula, data = ["y ~ x + f + offset(o) + (1 | g)", *more], simulate(1, family, groups=30)
-    return psl.Model(formula, data, family=family, link=link, priors=priors)
 
 
 def assert_engines_agree(program, data=None):
@@ -255,41 +224,3 @@ def test_nothing_is_downloaded_on_windows(monkeypatch):
     with pytest.warns(RuntimeWarning, match="DLL"):
         search()
     assert attempts
-
-
-def test_export_writes_each_point_of_a_finite_slab(tmp_path):
-    slab = psl.sd_prior(psl.Discrete([1, 2], [0.3, 0.7]), "g")
-    model = psl.Model("y ~ x + (1 | g)", simulate(1), priors=[slab])
-    null, full = json.loads((model.export(tmp_path) / "manifest.json").read_text())["hypotheses"]
-    assert (null["present"], full["present"]) == ([], ["1|g"])
-    assert (tmp_path / full["program"]).read_text() == model.stan_code()
-    assert [run["weight"] for run in full["runs"]] == [0.3, 0.7]
-    assert [json.loads((tmp_path / r["data"]).read_text())["x_tau"] for r in full["runs"]] == [1, 2]
-
-
-def test_export_never_overwrites_other_content(tmp_path):
-    model = kind_of_model("gaussian")
-    model.export(tmp_path)
-    model.export(tmp_path)
-    (tmp_path / "h1" / "model.stan").write_text("my edits")
-    with pytest.raises(psl.OptionError, match="exists and differs"):
-        model.export(tmp_path)
-    assert (tmp_path / "h1" / "model.stan").read_text() == "my edits"
-
-
-def test_committed_stan_models_are_current(tmp_path):
-    """If this fails, run scripts/write_stan_models.py."""
-    subprocess.run([sys.executable, ROOT / "scripts/write_stan_models.py", tmp_path], check=True)
-    fresh = sorted(path.relative_to(tmp_path) for path in tmp_path.glob("*/h*"))
-    committed = ROOT / "stan_models"
-    assert fresh == sorted(path.relative_to(committed) for path in committed.glob("*/h*"))
-    for folder in fresh:
-        codes, values = [], []
-        for path in (tmp_path / folder, committed / folder):
-            codes.append((path / "model.stan").read_text())
-            data = json.loads((path / "data.json").read_text())
-            # The data may differ by rounding between machines, so compare what they give.
-            built = stanli.bridgestan_model(stan_code=codes[-1], data=data)
-            values.append(built.log_density(np.full(built.param_unc_num(), 0.3)))
-        assert codes[0] == codes[1]
-        assert values[0] == pytest.approx(values[1], rel=1e-9)

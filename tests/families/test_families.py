@@ -5,20 +5,19 @@ import pandas as pd
 import pytest
 import truth
 from scipy import optimize, special, stats
-from support import assert_evidence, design_data, quantities_at, simulate, targets
+from support import (
+    assert_evidence,
+    design_data,
+    grouped,
+    quantities_at,
+    targets,
+    with_response,
+)
+from truth import WITH_DISPERSION
 
 import pystanslab as psl
 from pystanslab.codegen.fragments import render
 from pystanslab.engines.density import Density
-
-# Each family's first dispersion, a value for it, and its distribution given eta.
-FAMILIES = {
-    "negative_binomial": ("shape", 2, lambda eta, r: stats.nbinom(r, r / (r + np.exp(eta)))),
-    "gamma": ("shape", 4, lambda eta, a: stats.gamma(a, scale=np.exp(eta) / a)),
-    "lognormal": ("sigma", 0.6, lambda eta, s: stats.lognorm(s, scale=np.exp(eta))),
-    "beta": ("phi", 9, lambda eta, p: stats.beta(p * special.expit(eta), p * special.expit(-eta))),
-    "student_t": ("sigma", 0.6, lambda eta, s: stats.t(3, eta, s)),
-}
 
 
 def pin(value, name):
@@ -31,26 +30,16 @@ def nu(family):
 
 def log_density(family, dispersion):
     def given(y, eta):
-        distribution = FAMILIES[family][2](np.clip(eta, -25, 25), dispersion)
+        distribution = WITH_DISPERSION[family][2](np.clip(eta, -25, 25), dispersion)
         return distribution.logpmf(y) if family == "negative_binomial" else distribution.logpdf(y)
 
     return given
 
 
-def with_response(data, family, eta):
-    _, dispersion, distribution = FAMILIES[family]
-    return data.assign(y=distribution(eta, dispersion).rvs(random_state=1))
-
-
-def grouped(family, groups=6):
-    data = simulate(1, groups=groups, size=3)
-    return with_response(data, family, 0.4 * data.x + 0.8 * np.sin(2.0 * data.g))
-
-
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", WITH_DISPERSION)
 @pytest.mark.parametrize("formula", ["1", "x"])
 def test_log_density_equals_scipy(family, formula):
-    data, dpar = grouped(family), FAMILIES[family][0]
+    data, dpar = grouped(family), WITH_DISPERSION[family][0]
     model = psl.Model(
         ["y ~ x + (1 | g)", f"{dpar} ~ {formula}"], data, family=family, priors=nu(family)
     )
@@ -75,10 +64,10 @@ def test_log_density_equals_scipy(family, formula):
         assert whole.value(point) - prior == pytest.approx(expected, abs=1e-5)
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", WITH_DISPERSION)
 @pytest.mark.parametrize("method", ["bridge", "indicator"])
 def test_evidence_equals_brute_force(family, method):
-    data, (dpar, value, _) = grouped(family, groups=4), FAMILIES[family]
+    data, (dpar, value, _) = grouped(family, groups=4), WITH_DISPERSION[family]
     priors = [
         psl.coef_prior(psl.Normal(0, 1), "Intercept"),
         psl.sd_prior(psl.HalfNormal(0.7), "g"),
@@ -124,9 +113,9 @@ def test_student_t_counts_every_mode_of_a_group():
     assert result.hypotheses["log_ml"].iloc[1] == pytest.approx(expected, abs=0.002)
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", WITH_DISPERSION)
 def test_crossed_evidence_equals_importance_sampling(family):
-    data, (dpar, value, _) = design_data(1, rows=50), FAMILIES[family]
+    data, (dpar, value, _) = design_data(1, rows=50), WITH_DISPERSION[family]
     data = with_response(data, family, 0.6 * np.sin(data.i) + 0.4 * np.cos(data.j))
     pins = {"1|i": 0.6, "1|j": 0.4}
     priors = [psl.sd_prior(psl.Discrete([sd], [1]), name) for name, sd in pins.items()]
@@ -151,9 +140,9 @@ def test_crossed_evidence_equals_importance_sampling(family):
     )
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", WITH_DISPERSION)
 def test_ml_equals_scipy(family):
-    data, (dpar, value, _) = grouped(family, groups=12), FAMILIES[family]
+    data, (dpar, value, _) = grouped(family, groups=12), WITH_DISPERSION[family]
     priors = [psl.dpar_prior(psl.LogNormal(np.log(3), 1e-4), "nu")] * len(nu(family))
     fit = psl.Model("y ~ x + (1 | g)", data, family=family, priors=priors).fit()
 
@@ -171,7 +160,7 @@ def test_ml_equals_scipy(family):
     expected = special.softmax(logs) @ effects if family == "student_t" else effects[logs.argmax()]
     assert fit.group_effects["1|g"]["effect"].iloc[1] == pytest.approx(expected, abs=0.005)
     eta = ours[0] + ours[1] * data.x + fit.group_effects["1|g"]["effect"].to_numpy()[data.g]
-    at = FAMILIES[family][2](eta, value)
+    at = WITH_DISPERSION[family][2](eta, value)
     np.testing.assert_allclose(
         fit.predict(data), at.median() if family == "lognormal" else at.mean()
     )

@@ -4,35 +4,17 @@ import errno
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import h5netcdf
 import numpy as np
 import pandas as pd
 import pytest
 import xarray
-from support import design_data, simulate
-from test_known_covariance import relatedness
+from models import elaborate
+from support import SAVED, design_data, simulate
 
 import pystanslab as psl
 from pystanslab.draws import store as draws
-
-SAVED = Path(__file__).parent / "saved"
-
-
-def elaborate(*more):
-    data = design_data(1).rename(columns={"i": "größe/1"})
-    data.loc[3, "y"] = np.nan
-    priors = [
-        psl.coef_prior(psl.SpikeSlab(psl.Cauchy(0, 1), 0.3), "x"),
-        psl.coef_prior(psl.Ridge(2), "z", dpar="sigma"),
-        psl.variance_prior(psl.SpikeSlab(psl.Exponential(1)), "x|größe/1"),
-        psl.sd_prior(psl.Uniform(0, 2), "j"),
-        psl.cor_prior(psl.LKJ(3), "größe/1"),
-        *more,
-    ]
-    formula = ["y ~ x + f + offset(z / 10) + (1 + x | `größe/1`) + (1 | j)", "sigma ~ z"]
-    return psl.Model(formula, data, priors=priors, cov={"j": relatedness(4, 4)[0]}, missing="drop")
 
 
 def known_errors():

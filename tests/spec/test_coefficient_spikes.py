@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 from scipy import special, stats
-from support import assert_evidence, simulate
-from test_known_covariance import SCHOOLS
+from support import SCHOOLS, assert_evidence, simulate
 
 import pystanslab as psl
 from pystanslab import Normal, SpikeSlab, coef_prior

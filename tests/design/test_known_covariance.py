@@ -5,22 +5,11 @@ import pandas as pd
 import pytest
 import truth
 from scipy import special, stats
-from support import assert_evidence, design_data, full_target, quantities_at
+from support import SCHOOLS, assert_evidence, design_data, full_target, quantities_at, relatedness
 
 import pystanslab as psl
 from pystanslab.codegen.fragments import render
 from pystanslab.engines.density import Density
-
-# Rubin (1981)
-SCHOOLS = {"y": [28, 8, -3, 7, -1, 1, 18, 12], "se": [15, 10, 16, 11, 9, 11, 10, 18], "g": range(8)}
-
-
-def relatedness(rank, size=30):
-    """With negative entries, extra labels, and rows and columns in different orders."""
-    rng = np.random.default_rng(rank)
-    root = rng.normal(size=(size, rank)) / np.sqrt(rank)
-    table = pd.DataFrame(root @ root.T, columns=[str(label) for label in range(size)])
-    return table.sample(frac=1, random_state=1).sample(frac=1, axis=1, random_state=2), root
 
 
 def test_eight_schools():
