@@ -1,4 +1,7 @@
-"""Set up .venv and CmdStan, then run the tests. Further arguments go to pytest."""
+"""Set up .venv and CmdStan, then run the tests that are not marked slow.
+
+Further arguments go to pytest: `-m slow` runs the slow tests instead, and `-m ""` runs all.
+"""
 
 import os
 import shutil
@@ -39,8 +42,8 @@ def main() -> int:
     obstacle = fetch_cmdstan()
     if obstacle and os.environ.get("CI"):
         sys.exit(f"CI skips nothing, but {obstacle}.")
-    pytest = [str(PYTHON), "-m", "pytest", "-q", "-n", "2", "--dist", "worksteal", *sys.argv[1:]]
-    status = subprocess.run(pytest, check=False).returncode
+    pytest = [str(PYTHON), "-m", "pytest", "-q", "-n", "2", "--dist", "worksteal"]
+    status = subprocess.run([*pytest, "-m", "not slow", *sys.argv[1:]], check=False).returncode
     if obstacle:
         print(f"The tests that need CmdStan were skipped unless you have it: {obstacle}.")
     return status

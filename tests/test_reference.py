@@ -67,6 +67,7 @@ def test_poisson():
     assert_evidence(model.test_zero(seed=1), [-837.7983, -681.3277], truth_error=0.002)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("make", "log_bf10"), [(lambda: dyestuff2(HALF_CAUCHY), -0.933), (cbpp, 6.8926)]
 )

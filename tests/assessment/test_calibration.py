@@ -12,6 +12,7 @@ import pystanslab as psl
 from pystanslab.assessment.calibration import calibration_p_value
 
 
+@pytest.mark.slow
 def test_rates_match_a_closed_form():
     """With known errors and a one-point slab, log BF10 is linear in a chi-square."""
     data = {"y": np.zeros(12), "se": np.ones(12), "g": range(12)}

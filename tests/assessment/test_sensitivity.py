@@ -132,6 +132,7 @@ def test_a_mode_that_only_the_wider_slab_allows():
     assert_agrees(next(narrow.sensitivity([20], target_mcse=0.1).itertuples()), wide)
 
 
+@pytest.mark.slow
 def test_a_narrower_slab_that_favours_sds_the_chains_seldom_reach():
     y = stats.norm.ppf((np.arange(8) + 0.5) / 8)
     y *= 2.15 / y.std()
@@ -146,6 +147,7 @@ def test_a_narrower_slab_that_favours_sds_the_chains_seldom_reach():
     assert np.abs(scores).max() < 3
 
 
+@pytest.mark.slow
 def test_a_wider_slab_that_favours_sds_beyond_the_draws():
     def test(scale, **options):
         priors = [psl.sd_prior(psl.HalfNormal(scale), "Batch")]

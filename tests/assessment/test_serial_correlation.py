@@ -62,6 +62,7 @@ def test_the_ovary_data_fail_under_every_hypothesis(order):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Every hypothesis fits badly")
 @pytest.mark.parametrize("family", QUANTILES)
 def test_each_family_sees_serial_correlation_only_where_it_is(family):

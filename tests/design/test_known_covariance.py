@@ -75,6 +75,7 @@ def test_three_levels_with_a_moderator():
     assert fit.loglik == pytest.approx(expected, abs=1e-8)
 
 
+@pytest.mark.slow
 def test_heritability_and_breeding_values():
     rng, family = np.random.default_rng(1), np.arange(120) // 6
     matrix = 0.5 * np.equal.outer(family, family) + 0.5 * np.eye(120)

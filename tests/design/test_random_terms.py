@@ -168,6 +168,7 @@ def test_too_many_combinations_point_to_the_indicator():
     assert "tau_9" in model.stan_code()
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("no_stan")
 @pytest.mark.parametrize("call", ["fit", "sample", "test_zero", "stan_code"])
 def test_a_model_too_large_is_refused_before_it_is_allocated(call, monkeypatch):

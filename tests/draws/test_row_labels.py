@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray
+from support import slow
 
 import pystanslab as psl
 
@@ -37,10 +38,11 @@ INDEXES = {
     "levels": pd.MultiIndex.from_arrays([list("ab") * 12, DAYS], names=["chain", None]),
     "mixed": pd.Index(ODD * 2, dtype=object),
 }
+USUAL = ("range", "text", "dates")
 
 
 @pytest.mark.filterwarnings("ignore:Estimated shape parameter")
-@pytest.mark.parametrize("kind", INDEXES)
+@pytest.mark.parametrize("kind", [*USUAL, *slow(*(x for x in INDEXES if x not in USUAL))])
 def test_rows_keep_their_labels_through_a_file_and_loo(kind, tmp_path):
     y = np.where(np.isin(COUNT, (0, 7)), np.nan, np.random.default_rng(1).normal(size=ROWS))
     data = pd.DataFrame({"y": y, "g": COUNT % 4}, INDEXES[kind])

@@ -34,6 +34,7 @@ def assert_engines_agree(program, data=None):
         np.testing.assert_allclose(gradient, row.iloc[1:], rtol=1e-8, atol=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.cmdstan
 @pytest.mark.parametrize("kind", KINDS)
 def test_value_and_gradient(kind):
@@ -62,6 +63,7 @@ def test_fits_agree(caplog):
 EVERY_STRUCTURE = "y ~ x + (1 | c) + (1 + x || a) + (1 + x + z | i) + (1 | j)"
 
 
+@pytest.mark.slow
 @pytest.mark.cmdstan
 @pytest.mark.parametrize("sigma", ["1", "z"])
 def test_gaussian_elimination(sigma):
@@ -72,6 +74,7 @@ def test_gaussian_elimination(sigma):
     assert_engines_agree(target.program(0))
 
 
+@pytest.mark.slow
 @pytest.mark.cmdstan
 def test_pooled_crossed_factors():
     data = design_data(1, rows=2000).assign(c=lambda d: d.row // 4)
@@ -80,6 +83,7 @@ def test_pooled_crossed_factors():
     assert_engines_agree(target.program(0))
 
 
+@pytest.mark.slow
 @pytest.mark.cmdstan
 def test_sampled_effects_on_both_engines():
     priors = [psl.sd_prior(psl.SpikeSlab(psl.HalfNormal(1)), "j")]
@@ -92,6 +96,7 @@ def test_sampled_effects_on_both_engines():
         np.testing.assert_allclose(*means, atol=0.06)
 
 
+@pytest.mark.slow
 @pytest.mark.cmdstan
 def test_laplace_fits_agree():
     model = psl.Model("y ~ x + (1 + x | i) + (1 | c)", design_data(1, "poisson"), family="poisson")
@@ -100,6 +105,7 @@ def test_laplace_fits_agree():
     assert_engines_agree(first._mode.target.program(0))
 
 
+@pytest.mark.slow
 @pytest.mark.cmdstan
 @pytest.mark.parametrize("family", ["negative_binomial", "gamma", "beta", "student_t"])
 def test_families_with_a_dispersion(family):
@@ -118,6 +124,7 @@ def test_an_export_runs_on_cmdstan(tmp_path):
     assert_engines_agree(program, data)
 
 
+@pytest.mark.slow
 @pytest.mark.cmdstan
 def test_simultaneous_compiles_share_one_executable(tmp_path, monkeypatch):
     monkeypatch.setenv("PYSTANSLAB_CACHE", str(tmp_path))

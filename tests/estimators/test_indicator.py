@@ -62,6 +62,7 @@ def test_draws_have_exact_zeros_under_the_users_prior(result):
     assert (abs(result.estimates() - bridged)["mean"] < 0.15 * bridged["sd"]).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("make", "truth"), [(lambda: dyestuff2(HALF_CAUCHY), -0.933), (cbpp, 6.8926)]
 )
@@ -106,6 +107,7 @@ def test_a_switched_program_has_each_hypothesis_own_density():
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("summed", [True, False])
 def test_sampled_effects_agree_with_the_bridge(summed, request):
     if not summed:
@@ -125,6 +127,7 @@ def test_a_finite_slab_with_no_other_parameter():
     assert_close(indicator(model), model.test_zero(seed=1).summary()["log_bf10"])
 
 
+@pytest.mark.slow
 def test_five_components_agree_with_the_bridge():
     rng, g = np.random.default_rng(1), np.arange(200) // 10
     data = pd.DataFrame(rng.normal(size=(200, 4)), columns=list("abcd")).assign(g=g)
@@ -141,6 +144,7 @@ def test_five_components_agree_with_the_bridge():
     pd.testing.assert_frame_equal(found.summary(), again.summary(), check_exact=True)
 
 
+@pytest.mark.slow
 def test_a_hypothesis_far_from_all_its_neighbours_is_found():
     """Either intercept holds x at its slope within groups. With neither, it leaps away."""
     rng, g = np.random.default_rng(0), np.repeat(np.arange(60), 6)
@@ -210,6 +214,7 @@ def test_what_cannot_be_summed_is_refused_at_once():
         )
 
 
+@pytest.mark.slow
 @pytest.mark.cmdstan
 def test_on_cmdstan():
     found = indicator(psl.Model(SLEEP, public("sleepstudy")), engine="cmdstan", target_mcse=0.02)

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import truth
 from scipy import special, stats
-from support import all_coefs, assert_evidence, full_target, simulate
+from support import all_coefs, assert_evidence, full_target, simulate, slow
 
 import pystanslab as psl
 from pystanslab.engines.density import Density
@@ -41,7 +41,7 @@ def test_a_level_of_zeros_halves_the_evidence_of_the_other_rows(
     assert_evidence(result, rest.hypotheses["log_ml"] - np.log(2), errors + 0.001)
 
 
-@pytest.mark.parametrize("nudge", [0, 1e-12, 2e-12, -3e-12])
+@pytest.mark.parametrize("nudge", [0, *slow(1e-12, 2e-12, -3e-12)])
 @pytest.mark.parametrize("crossed", [False, True])
 def test_zeros_that_a_low_mean_or_a_vanishing_shape_explains(crossed, nudge):
     """A zero is certain unless the log shape is positive and the log mean too: a share of 3/4."""

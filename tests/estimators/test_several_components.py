@@ -106,6 +106,7 @@ def test_a_binomial_slope_beside_an_untested_intercept():
     assert_evidence(result, [-1263.0948, -1257.5784], truth_error=0.002)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["gaussian", "binomial"])
 def test_subjects_and_items(family):
     formula = "y ~ cond + (1 + cond | subject) + (1 + cond | item)"

@@ -57,6 +57,7 @@ def test_random_small_gaussian_designs(seed):
     assert_evidence(result, [truth.gaussian_evidence(*model, sigmas, t, relative) for t in slabs])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("family", "link"), [("binomial", "probit"), ("binomial", "cloglog"), ("poisson", "log")]
 )

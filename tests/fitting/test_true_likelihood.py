@@ -24,6 +24,7 @@ def assert_true_and_near_the_top(fit, log_lik, estimate):
     return best
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_sparse_nested_binary_data(seed):
     data = rare_events(seed)
@@ -39,6 +40,7 @@ def test_sparse_nested_binary_data(seed):
     assert f"{fit.loglik:.2f} (Monte Carlo error" in fit.summary()
 
 
+@pytest.mark.slow
 def test_a_slope_with_rare_events_and_its_standard_error():
     data = rare_events(0, groups=150)
     fit = psl.Model("y ~ x + (1 + x | g)", data, family="binomial").fit()
@@ -133,6 +135,7 @@ def test_a_map_fit_takes_the_true_likelihood_too():
     assert (fit.loglik, fit.objective) == pytest.approx((true, penalty - true), abs=0.1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_lrt_sets_like_against_like(seed):
     data = rare_events(seed)
@@ -150,6 +153,7 @@ def test_lrt_sets_like_against_like(seed):
     assert psl.lrt(null, full).statistic == pytest.approx(statistic, abs=0.3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("terms", ["(1 | g)", "(1 | g) + (1 | h)"])
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("dpar", ["shape", "nu"])

@@ -100,6 +100,7 @@ def test_laplace_equals_a_dense_one(seed):
     assert value == pytest.approx(expected, abs=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["gaussian", "poisson"])
 def test_group_effects_and_predictions_equal_dense_ones(family):
     data = design_data(3, family, rows=400)

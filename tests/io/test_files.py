@@ -62,6 +62,7 @@ def test_a_result_opens_whole_and_can_be_saved_again(make, method, tmp_path):
     assert_same(psl.load(loaded.save(tmp_path / "first.nc")), result)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("family", "terms"),
     [

@@ -61,6 +61,7 @@ def loads(tree, record, monkeypatch):
     return True
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("version", ["first", "present"])
 def test_any_missing_or_mistyped_entry(version, path, monkeypatch):
     tree, record = netcdf.read(SAVED / "format1.nc" if version == "first" else path)

@@ -161,6 +161,7 @@ def test_short_runs_are_silent(model, capfd):
     assert capfd.readouterr() == ("", "")
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name == "nt", reason="sends SIGINT")
 @pytest.mark.parametrize("sampler", ["nuts", "independence"])
 def test_a_long_run_shows_progress_and_stops_on_ctrl_c(sampler):

@@ -79,6 +79,7 @@ print(count_workers(build_targets(spec, full_hypothesis(spec).submodels) * 4, No
 """) == ["1"]
 
 
+@pytest.mark.slow
 def test_memory_stays_flat_over_repeats_and_hypotheses():
     peaks = run("""
 def peak():

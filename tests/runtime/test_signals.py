@@ -122,6 +122,7 @@ def test_a_handler_that_raises_nothing_changes_nothing():
     np.testing.assert_array_equal(found, expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ERRORS)
 @pytest.mark.parametrize("stage", ["compile", "optimise", "sample", "sample on threads"])
 def test_cmdstan_stops_and_leaves_no_process(stage, kind, tmp_path, monkeypatch):
