@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import truth
+from hard_cases import SLAB, level_of_zeros, separated
 from scipy import special, stats
 from support import all_coefs, assert_evidence, full_target, simulate, slow
 
@@ -12,8 +13,6 @@ from pystanslab.engines.density import Density
 from pystanslab.numerics.adaptive import Axes, adapt
 from pystanslab.numerics.mixture import Mixture
 from pystanslab.numerics.newton import Peak
-
-SLAB = psl.sd_prior(psl.SpikeSlab(psl.HalfNormal(1)), "g")
 
 
 @pytest.mark.parametrize("dist", [psl.Normal(0, 3000), psl.Cauchy(0, 1000)], ids=repr)
@@ -26,17 +25,8 @@ def test_a_level_of_zeros_halves_the_evidence_of_the_other_rows(
     family, crossed, whole_groups, dist
 ):
     """Its rows have probability 1 under half of a vague prior, and 0 under the other half."""
-    rng, (g, item) = np.random.default_rng(3), np.divmod(np.arange(72), 6)
-    eta = 0.5 + 0.5 * rng.normal(size=12)[g] + 0.3 * rng.normal(size=6)[item]
-    y = rng.binomial(1, special.expit(eta)) if family == "binomial" else rng.poisson(np.exp(eta))
-    empty = g >= 8 if whole_groups else (g + item) % 3 == 0
-    data = pd.DataFrame({"y": y * ~empty, "empty": empty * 1.0, "g": g, "item": item})
-    terms = "(1 | g)" + " + (1 | item)" * crossed
-    priors = [psl.coef_prior(psl.Normal(0, 2), "Intercept"), SLAB]
-    priors += [psl.sd_prior(psl.HalfNormal(1), "item")] * crossed
-    rest = psl.Model(f"y ~ {terms}", data[~empty], family=family, priors=priors).test_zero(seed=1)
-    priors.append(psl.coef_prior(dist, "empty"))
-    result = psl.Model(f"y ~ empty + {terms}", data, family=family, priors=priors).test_zero(seed=2)
+    model, others = level_of_zeros(family, crossed, whole_groups, dist)
+    rest, result = others.test_zero(seed=1), model.test_zero(seed=2)
     errors = rest.hypotheses["log_ml_mcse"]
     assert_evidence(result, rest.hypotheses["log_ml"] - np.log(2), errors + 0.001)
 
@@ -115,12 +105,6 @@ def test_a_level_that_can_have_no_spread_needs_a_narrow_prior(family, count):
     narrow = psl.coef_prior(psl.Normal(0, 1), term="f", dpar=dpar)
     result = psl.Model(*given, family=family, priors=narrow).test_zero(seed=1, target_mcse=0.03)
     assert result.reliable
-
-
-def separated(slab):
-    g, x = np.divmod(np.arange(12), 2)
-    priors = [all_coefs(psl.Cauchy(0, 2.5)), psl.sd_prior(psl.SpikeSlab(slab), "g")]
-    return psl.Model("y ~ x + (1 | g)", {"y": x, "x": x, "g": g}, family="binomial", priors=priors)
 
 
 def separated_evidence(slab):

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import truth
+from hard_cases import mean_of_either_level, replaceable_sd, slopes_within_and_between
 from scipy import special, stats
 from support import all_coefs, assert_evidence, simulate
 
@@ -11,29 +12,21 @@ import pystanslab as psl
 
 @pytest.mark.parametrize(("groups", "size", "spread"), [(10, 4, 10), (12, 10, 30)])
 def test_slopes_that_differ_within_and_between_groups(groups, size, spread):
-    rng, g = np.random.default_rng(0), np.repeat(range(groups), size)
-    level = spread * rng.normal(size=groups)[g]
-    x, y = level + rng.normal(size=len(g)), level + 0.2 * rng.normal(size=len(g))
-    priors = [
-        all_coefs(psl.Normal(0, 10)),
-        psl.dpar_prior(psl.LogNormal(0, 1), "sigma"),
-        psl.sd_prior(psl.HalfCauchy(1), "g"),
-    ]
-    model = psl.Model("y ~ x + (1 | g)", {"y": y, "x": x, "g": g}, priors=priors)
+    model, data = slopes_within_and_between(groups, size, spread)
+    y, x, g = data["y"], data["x"], data["g"]
     given = y, np.column_stack([np.ones(len(g)), x]), g, np.zeros(2), 100 * np.eye(2)
     sigmas = truth.log_scale_grid(stats.lognorm(1), points=600)
     slabs = truth.NO_COMPONENT, truth.log_scale_grid(stats.halfcauchy())
     assert_evidence(
         model.test_zero(seed=1), [truth.gaussian_evidence(*given, sigmas, t) for t in slabs]
     )
-    fit = psl.Model("y ~ x + (1 | g)", {"y": y, "x": x, "g": g}).fit()
+    fit = psl.Model("y ~ x + (1 | g)", data).fit()
     assert fit.loglik >= truth.dense_normal(y, np.zeros(len(g)), 0.2, spread, g)
 
 
 def test_a_mean_that_can_follow_either_level_of_sigma():
-    rng, f = np.random.default_rng(0), np.tile([0, 0, 0, 0, 1, 1], 10)
-    y = 5 * f + np.where(f, 0.1, 1) * rng.normal(size=60)
-    data = {"y": y, "f": f, "g": np.arange(60) // 6}
+    model, data = mean_of_either_level()
+    y, f = data["y"], data["f"]
     means, log_sigmas = np.linspace(-3, 8, 2201), np.linspace(-5, 4, 451)
     by_level = [
         sum(stats.norm.logpdf(value, means[:, None], np.exp(log_sigmas)) for value in y[f == level])
@@ -42,8 +35,6 @@ def test_a_mean_that_can_follow_either_level_of_sigma():
     best = sum(table.max(axis=1) for table in by_level).max()
     assert psl.Model(["y ~ 1", "sigma ~ f"], data).fit().loglik == pytest.approx(best, abs=0.02)
 
-    priors = [all_coefs(psl.Normal(0, 5)), all_coefs(psl.Normal(0, 2), "sigma")]
-    model = psl.Model(["y ~ (1 | g)", "sigma ~ 0 + factor(f)"], data, priors=priors)
     prior = stats.norm.logpdf(log_sigmas, 0, 2)
     given_mean = sum(special.logsumexp(table + prior, b=0.02, axis=1) for table in by_level)
     expected = special.logsumexp(given_mean + stats.norm.logpdf(means, 0, 5), b=0.005)
@@ -101,15 +92,8 @@ def test_a_mode_with_some_slopes_taken_within_groups_and_others_between():
     [(psl.HalfCauchy(1), stats.halfcauchy()), (psl.Gamma(0.1, 0.1), stats.gamma(0.1, 0, 10))],
 )
 def test_a_well_determined_sd_that_another_can_replace(prior, law):
-    """The groups b are those of a, but for two that are split."""
-    rng, a = np.random.default_rng(2), np.repeat(range(40), 2)
-    b = 2 * a + (a < 2) * (np.arange(80) % 2)
-    y = 2 * rng.normal(size=40)[a] + rng.normal(size=80)
-    data, priors = (
-        {"y": y, "a": a, "b": b, "se": np.ones(80)},
-        [psl.sd_prior(prior, x) for x in "ab"],
-    )
-    model = psl.Model("y ~ 0 + (1 | a) + (1 | b)", data, se="se", priors=priors)
+    model, data = replaceable_sd(prior)
+    y = data["y"]
     sums, differences = (y[::2] + y[1::2]) / 2**0.5, (y[::2] - y[1::2]) / 2**0.5
     edges = np.r_[0, np.geomspace(0.01, 30, 300)]
     squares, masses = ((edges[1:] + edges[:-1]) / 2) ** 2, np.diff(law.cdf(edges))
