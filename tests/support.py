@@ -11,7 +11,9 @@ from scipy import special
 from truth import WITH_DISPERSION
 
 import pystanslab as psl
+from pystanslab.codegen.fragments import render
 from pystanslab.draws.quantities import quantities
+from pystanslab.engines.density import Density
 from pystanslab.runtime.progress import SILENT
 from pystanslab.spec.hypotheses import full_hypothesis, list_hypotheses
 from pystanslab.targets.target import build_targets
@@ -148,3 +150,7 @@ SCHOOLS = {"y": [28, 8, -3, 7, -1, 1, 18, 12], "se": [15, 10, 16, 11, 9, 11, 10,
 def slow(*values):
     """Values of a parameter that only the slow set tries."""
     return [pytest.param(each, marks=pytest.mark.slow) for each in values]
+
+
+def prior_only(target):
+    return Density(render(target.parameters.declarations() + target.parameters.prior(), ""))

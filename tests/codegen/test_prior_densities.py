@@ -3,45 +3,10 @@
 import numpy as np
 import pytest
 from scipy import special, stats
-from support import all_coefs, simulate, targets
+from support import all_coefs, prior_only, simulate, targets
 
 import pystanslab as psl
-from pystanslab.codegen.fragments import render
 from pystanslab.engines.density import Density
-
-POSITIVE = [
-    (psl.HalfNormal(2), stats.halfnorm(scale=2)),
-    (psl.HalfStudentT(4, 0.5), None),
-    (psl.HalfCauchy(3), stats.halfcauchy(scale=3)),
-    (psl.Exponential(0.3), stats.expon(scale=1 / 0.3)),
-    (psl.Gamma(0.6, 2), stats.gamma(0.6, scale=0.5)),
-    (psl.InverseGamma(1.5, 0.7), stats.invgamma(1.5, scale=0.7)),
-    (psl.LogNormal(-0.4, 1.2), stats.lognorm(1.2, scale=np.exp(-0.4))),
-    (psl.Uniform(0.2, 3), stats.uniform(0.2, 2.8)),
-    (psl.LogLogistic(2, 1.5), stats.fisk(1.5, scale=2)),
-]
-
-
-def prior_only(target):
-    return Density(render(target.parameters.declarations() + target.parameters.prior(), ""))
-
-
-@pytest.mark.parametrize(("dist", "reference"), POSITIVE, ids=lambda d: type(d).__name__)
-@pytest.mark.parametrize(("place", "power"), [(psl.sd_prior, 1), (psl.variance_prior, 2)])
-@pytest.mark.parametrize("relative", [False, True])
-def test_each_slab_integrates_to_one_and_has_the_right_cdf(dist, reference, place, power, relative):
-    priors = [
-        place(dist, "g", relative=relative),
-        psl.dpar_prior(psl.Discrete([1.7], [1]), "sigma"),
-    ]
-    full = targets(psl.Model("y ~ 0 + (1 | g)", simulate(1), priors=priors))[1]
-    grid = np.linspace(-30, 30, 3001)[:, None]
-    masses = np.exp(prior_only(full).values(grid)) * 0.02
-    assert np.log(masses.sum()) == pytest.approx(0, abs=1e-6)
-    tau = Density(full.transform).outputs(grid, ["tau"])["tau"][:, 0]
-    x = (tau / (1.7 if relative else 1)) ** power
-    expected = reference.cdf(x) if reference else 2 * stats.t.cdf(x, 4, scale=0.5) - 1
-    np.testing.assert_allclose(np.cumsum(masses) - masses / 2, expected, atol=3e-4)
 
 
 def test_a_vague_gamma_keeps_the_mass_below_the_smallest_double():

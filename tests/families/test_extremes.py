@@ -5,40 +5,19 @@ import itertools
 import math
 from decimal import Decimal
 from fractions import Fraction
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from rows import ETAS, SHAPES, one_row
 from scipy import special, stats
 
 import pystanslab as psl
-from pystanslab.assessment.response import RowDistribution
-from pystanslab.assessment.simulate import States
-from pystanslab.families import find_family
 
-SHAPES = [1e-130, 1e-9, 0.3, 14.0, 16.0, 1e4, 1e9, 1e17, 1e130, 1e300]
-ETAS = [-3000.0, -600.0, -40.0, -1.5, 0.0, 2.0, 27.6, 40.0, 600.0, 3000.0]
 DRAWS = 40_000
 
 
-def response(name, eta, draws=1, link=None, trials=1, **dispersions):
-    """Of one row."""
-    family, link = find_family(name, link)
-    values = {"mu": eta} | {dpar: math.log(each) for dpar, each in dispersions.items()}
-    design = SimpleNamespace(
-        family=family,
-        link=link,
-        fixed=dict.fromkeys(values, SimpleNamespace(offset=0, matrix=np.ones((1, 1)))),
-        response=SimpleNamespace(se=None, trials=np.array([float(trials)])),
-        components_among=lambda names: (),
-    )
-    return RowDistribution(
-        design, States({x: np.full((draws, 1), v) for x, v in values.items()}, {})
-    )
-
-
 def simulated(*args, **options):
-    return response(*args, draws=DRAWS, **options).draw(np.random.default_rng(1))[:, 0]
+    return one_row(*args, draws=DRAWS, **options).draw(np.random.default_rng(1))[:, 0]
 
 
 @pytest.fixture(autouse=True)
@@ -96,7 +75,7 @@ def assert_density(own, y, truth):
 def test_densities_at_any_dispersion(truth, dpar, values):
     others = {"sigma": 1} if dpar == "nu" else {}
     for y, eta, shape in itertools.product(values, ETAS, SHAPES):
-        own = response(truth.__name__, eta, **{dpar: shape}, **others)
+        own = one_row(truth.__name__, eta, **{dpar: shape}, **others)
         assert_density(own, y, truth(*map(Decimal, (y, eta, shape))))
 
 
@@ -104,7 +83,7 @@ def test_poisson_density_at_huge_counts():
     for y in (0, 1, 20, 10**6, 10**12):
         for eta in (*ETAS, math.log(y + 1)):
             truth = y * Decimal(eta) - Decimal(eta).exp() - log_gamma(Decimal(y + 1))
-            assert_density(response("poisson", eta), y, truth)
+            assert_density(one_row("poisson", eta), y, truth)
 
 
 def log_chances(link, eta):
@@ -122,7 +101,7 @@ def test_binomial_density_where_the_probability_rounds(link):
         ways = log_gamma(Decimal(n + 1)) - log_gamma(Decimal(y + 1)) - log_gamma(Decimal(n - y + 1))
         for eta in ETAS:
             log_p, log_q = log_chances(link, eta)
-            own = response("binomial", eta, link=link, trials=n)
+            own = one_row("binomial", eta, link=link, trials=n)
             assert_density(own, y, ways + y * log_p + (n - y) * log_q)
 
 
@@ -152,41 +131,19 @@ def test_draws_and_moments_follow_the_limiting_law(family, eta, options, law):
     points, values = law.ppf([0.05, 0.3, 0.5, 0.7, 0.95]), simulated(family, eta, **options)
     shares = (values[:, None] <= points).mean(axis=0)
     np.testing.assert_allclose(shares, law.cdf(points), atol=4 * 0.5 / DRAWS**0.5)
-    moments = np.ravel(response(family, eta, **options).moments())
+    moments = np.ravel(one_row(family, eta, **options).moments())
     np.testing.assert_allclose(moments, law.stats("mv"), rtol=1e-9)
 
 
 def test_rare_failures_are_not_rounded_away():
     own, mean = {"eta": 36.5, "trials": 8e15}, 8e15 * math.exp(-36.5)
     assert (8e15 - simulated("binomial", **own)).mean() == pytest.approx(mean, rel=0.02)
-    assert response("binomial", **own).moments()[1].item() == pytest.approx(mean)
+    assert one_row("binomial", **own).moments()[1].item() == pytest.approx(mean)
 
 
 @pytest.mark.parametrize("phi", [1e-9, 1e-130, 1e-307])
 def test_a_beta_of_no_precision_is_a_coin(phi):
     assert simulated("beta", 1, phi=phi).mean() == pytest.approx(special.expit(1), abs=0.01)
-
-
-@pytest.mark.parametrize(
-    ("family", "dpars", "lower", "upper"),
-    [
-        ("negative_binomial", ["shape"], -1, np.inf),
-        ("poisson", [], -1, np.inf),
-        ("binomial", [], -1, 2),
-        ("gamma", ["shape"], 0, np.inf),
-        ("beta", ["phi"], 0, 1),
-        ("student_t", ["sigma", "nu"], -np.inf, np.inf),
-        ("gaussian", ["sigma"], -np.inf, np.inf),
-        ("lognormal", ["sigma"], 0, np.inf),
-    ],
-)
-def test_every_draw_is_inside_the_support(family, dpars, lower, upper):
-    for eta, shape in itertools.product(ETAS, SHAPES):
-        own = response(family, eta, 50, **dict.fromkeys(dpars, shape))
-        values = own.draw(np.random.default_rng(1))
-        assert not np.isnan(own.log_likelihood(values)).any()
-        observed = find_family(family, None)[0].to_observed(values)
-        assert ((observed > lower) & (observed < upper)).all()
 
 
 def test_a_negative_binomial_of_huge_shape_predicts_as_a_poisson():
