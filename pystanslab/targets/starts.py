@@ -5,7 +5,7 @@ models can have several gets its own starting point:
 
 - slopes within groups differ from those between, and a large tau reconciles them;
 - the mean follows some rows, and a large sigma excuses the others;
-- the priors hold the coefficients far from the data, and tau or sigma absorbs the gap;
+- the priors hold the coefficients far from the data, and tau or sigma takes up the gap;
 - a coefficient with a heavy-tailed prior sits either at the prior or at the data;
 - components compete for the same variation, so that any one can take it or give it up;
 - a Student-t response can call either of two clusters of rows outliers;
@@ -99,7 +99,7 @@ class Starts:
         views = list(self._views)
         for rows in self._sigma_strata():
             views += self._reductions(self._weights * np.where(rows, 1, 1e-4))
-        if "nu" in self._spec.design.fixed:
+        if not self._spec.design.family.is_log_concave:
             views += self._reductions(self._weights * self._resistant_weights())
         fits = [self._from_fit(view, self._priors) for view in views]
         usual = fits[0][0]
