@@ -38,7 +38,7 @@ def small_data(family, groups=2, rows=24):
 
 
 def small_model(family, right, *more, link=None, **options):
-    left = "cbind(y, 5 - y)" if FAMILIES[family].support == "trials" else "y"
+    left = "cbind(y, 5 - y)" if FAMILIES[family].has_trials else "y"
     formula = [f"{left} ~ {right}", *more]
     return psl.Model(formula, small_data(family), family=family, link=link, **options)
 

@@ -46,7 +46,7 @@ def _response(design: Design) -> Fragments:
         data.append(Datum("array[N] int<lower=0>", "y", list(map(int, y)), "the response"))
     else:
         data.append(Datum("vector[N]", "y", y, "the response"))
-    if family.support == "trials":
+    if family.has_trials:
         trials = list(map(int, response.trials))
         data.append(Datum("array[N] int<lower=0>", "trials", trials, "of which y are successes"))
     if response.se is not None:
