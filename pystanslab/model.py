@@ -166,6 +166,8 @@ class Model:
         Args:
             folder: Where to write; it is made if need be. It gets `h0/` for the hypothesis with no
                 tested component, `h1/` and so on, and `manifest.json`, which says what each is.
+                Each folder has the program that pystanslab runs, `model.stan`, and the same model
+                with the group effects as parameters, `plain.stan`.
             progress: Whether to show a counter on standard error after two seconds.
 
         Returns:

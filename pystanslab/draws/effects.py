@@ -10,7 +10,6 @@ from pystanslab.engines.density import Density
 from pystanslab.engines.engine import stan_seed
 from pystanslab.estimators.findings import Draws
 from pystanslab.estimators.settings import INTEGRATION_TOLERANCE
-from pystanslab.integrators.laplace import Laplace
 from pystanslab.integrators.sampled import Sampled
 from pystanslab.runtime.progress import Progress
 from pystanslab.spec.hypotheses import Submodel
@@ -51,7 +50,7 @@ def redraw_effects(
         submodel = Submodel(tuple(itertools.compress(effects, present)))
         (target,) = build_targets(without_priors(spec), [submodel], for_mode=True)
         points, refinement, noises = place_values(target, values[chosen]), 0, None
-        if isinstance(target.integrator, Laplace):
+        if target.integrator.is_approximate:
             conditional = Conditional(target, np.median(points, axis=0), rng, progress)
             target, noises = conditional.target, conditional.draws(points, _MOVES_A_DRAW)
         else:

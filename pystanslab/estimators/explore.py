@@ -10,7 +10,6 @@ from pystanslab.arrays import Floats
 from pystanslab.engines.density import Density
 from pystanslab.errors import EngineError
 from pystanslab.estimators.settings import INTEGRATION_TOLERANCE, Settings
-from pystanslab.integrators.laplace import Laplace
 from pystanslab.numerics.adaptive import adapt
 from pystanslab.numerics.importance import GOOD_EFFICIENCY, Weighted, tune
 from pystanslab.numerics.newton import Peak, climb
@@ -67,7 +66,7 @@ def explore(
     if not target.transform.dimension:
         return None
     densities = Densities(target, progress)
-    if not isinstance(target.integrator, Laplace):
+    if not target.integrator.is_approximate:
         return explore_densities(densities, 0, settings.integration_tolerance, rng)
     guide = explore_densities(densities, 0, GUIDE_TOLERANCE, rng, efficiency=0)
     draws = guide.pilot.resample(1000, rng).points
@@ -196,12 +195,12 @@ def _ascend(
 
 def portable(target: Target, progress: Progress) -> tuple[Target, int]:
     """An exact target for export, and a refinement that meets the default tolerance."""
-    likelihood, densities = target.integrator, Densities(target, progress)
-    if not likelihood.can_refine(0):
+    integrator, densities = target.integrator, Densities(target, progress)
+    if not integrator.can_refine(0):
         return target, 0
     if not target.transform.dimension:
         return target, densities.sufficient_refinement(0, np.empty((1, 0)), INTEGRATION_TOLERANCE)
-    tolerance = GUIDE_TOLERANCE if isinstance(likelihood, Laplace) else INTEGRATION_TOLERANCE
+    tolerance = GUIDE_TOLERANCE if integrator.is_approximate else INTEGRATION_TOLERANCE
     refinement = explore_densities(
         densities, 0, tolerance, np.random.default_rng(1), efficiency=0
     ).refinement

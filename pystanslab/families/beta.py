@@ -42,7 +42,8 @@ class BetaLaw(Law):
 
 
 _PHI = Dispersion(
-    "phi may be growing without limit on rows that the model can fit exactly: give it a prior."
+    "phi may be growing without limit on rows that the model can fit exactly: give it a prior.",
+    typical=10,
 )
 BETA = Family(
     name="beta",

@@ -32,7 +32,8 @@ class GammaLaw(Law):
 
 _SHAPE = Dispersion(
     "The shape may be growing without limit on rows that the model can fit exactly: give it a "
-    "prior."
+    "prior.",
+    typical=3,
 )
 GAMMA = Family(
     name="gamma",

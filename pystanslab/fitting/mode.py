@@ -11,7 +11,6 @@ from pystanslab.fitting.ascent import MARGIN, Ascent, is_settled, search_peaks
 from pystanslab.fitting.boundary import Boundary
 from pystanslab.fitting.runaway import no_optimum, require_computable, require_finite_dispersions
 from pystanslab.fitting.simulated import true_peak, true_value
-from pystanslab.integrators.laplace import Laplace
 from pystanslab.numerics.newton import Peak
 from pystanslab.numerics.odds import Estimate
 from pystanslab.runtime.progress import Progress
@@ -45,7 +44,7 @@ class Mode:
 
     def true_value(self, progress: Progress) -> Estimate:
         """The log-likelihood plus `log_prior`, free of Laplace's approximation."""
-        if not isinstance(self.target.integrator, Laplace):
+        if not self.target.integrator.is_approximate:
             return Estimate(self.peak.value, 0.0)
         progress.stage("integrating the true likelihood")
         return true_value(self.target, self.peak.point, progress)
@@ -60,7 +59,7 @@ def find_mode(spec: Spec, engine_name: str, progress: Progress) -> Mode:
     require_finite_optimum(spec)
     densities, refinement = Densities(target, progress), 0
     starts, boundary = Starts(target), Boundary(target)
-    is_approximate = isinstance(target.integrator, Laplace)
+    is_approximate = target.integrator.is_approximate
 
     def is_accurate(peak: Peak) -> bool:
         return densities.error(refinement, peak.point[None]) <= _WORST_INTEGRATION

@@ -83,7 +83,7 @@ def condition(design: Design, observations: Observations, grouping: Grouping) ->
         sums = group_sums("by_group", codes, grouping.size)
         if most := observations.most_weight:
             expected = sums.times(f"exp(fmin(eta, log({most})))")
-            level = f"vector[G] level = log(1e-200 + {expected});"
+            level = f"vector[G] level = log(1e-200 + {expected});  // finite if the sum underflows"
         else:
             level = f"vector[G] level = {sums.times('eta')}\n  ./ {sums.times('rep_vector(1, N)')};"
         at = "eta + ({})[group]"
@@ -110,6 +110,7 @@ def condition(design: Design, observations: Observations, grouping: Grouping) ->
     if design.family.kernel == "pooled trials":
         level = """
             // A mean of eta in each group that one extreme row cannot drag away.
+            // Adding 1e-9 covers the rounding in the running sums.
             vector[G] level = log(1e-9 + running_group_sum(count .* inv_logit(eta), start))
                               - log(1e-9 + running_group_sum(count .* inv_logit(-eta), start));
         """

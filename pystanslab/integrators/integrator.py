@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from typing import ClassVar
 
 from pystanslab.arrays import Floats
 from pystanslab.codegen.fragments import Fragments
@@ -15,6 +16,7 @@ class Integrator(ABC):
     """A marginal likelihood. A numerical one can be refined, from refinement 0 upwards."""
 
     components: Components = ()  # in the order of their effects
+    is_approximate: ClassVar[bool] = False  # however far it is refined, so it is never evidence
 
     @abstractmethod
     def fragments(self, refinement: int) -> Fragments:

@@ -128,6 +128,8 @@ class Newton:
 class Laplace(Integrator):
     """It serves `fit()`, and maps a posterior before sampling. It is never reported as evidence."""
 
+    is_approximate = True
+
     def __init__(self, newton: Newton) -> None:
         self.newton, self.components = newton, newton.elimination.plan.components
 

@@ -28,13 +28,13 @@ _DIFFERENT, _NEGLIGIBLE = 0.1, 40.0  # in log density
 
 def has_rival_modes(target: Target, refinement: int, draws: Floats, progress: Progress) -> bool:
     """Compares Newton steps that start from effects at zero, and from effects left free."""
-    likelihood = target.integrator
-    if not isinstance(likelihood, Laplace) or target.spec.design.family.is_log_concave:
+    integrator = target.integrator
+    if not isinstance(integrator, Laplace) or target.spec.design.family.is_log_concave:
         return False
 
     def started(firmness: float) -> Density:
-        start = replace(likelihood.newton.start, weight=firmness * likelihood.newton.start.weight)
-        restarted = replace(target, integrator=Laplace(replace(likelihood.newton, start=start)))
+        start = replace(integrator.newton.start, weight=firmness * integrator.newton.start.weight)
+        restarted = replace(target, integrator=Laplace(replace(integrator.newton, start=start)))
         return Density(restarted.program(max(refinement, _REFINEMENT)), progress)
 
     usual, free, shrunk = started(1), started(1e8), started(1e-8)

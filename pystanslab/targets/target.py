@@ -39,7 +39,7 @@ class Target:
         fragments += self.integrator.fragments(refinement) + self.parameters.explanation()
         if not (self.for_mode or self._may_favour_tiny_sigma):
             fragments += self.integrator.guard()
-        if self.spec.design.family.name != "lognormal":
+        if not self.spec.design.family.models_log:
             return fragments
         total = Datum(
             "real", "sum_log_y", self.spec.design.response.values.sum(), "of the response"
@@ -171,9 +171,7 @@ def build_targets(
     for submodel in submodels:
         parameters = parameters_of(*reduced(submodel.zeroed), submodel, for_mode=for_mode)
         integrator = integrator_of(submodel.zeroed, submodel.components)
-        if isinstance(integrator, Laplace) and not (
-            for_mode or parameters.declarations().parameters
-        ):
+        if integrator.is_approximate and not (for_mode or parameters.declarations().parameters):
             parameters = replace(parameters, placeholder=True)
         targets.append(Target(submodel, parameters, integrator, for_mode, spec))
     return targets

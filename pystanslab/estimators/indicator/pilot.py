@@ -14,7 +14,6 @@ from pystanslab.estimators.explore import GUIDE_TOLERANCE, explore
 from pystanslab.estimators.indicator.maps import Map, aligned, combine, corrected, fit_map
 from pystanslab.estimators.indicator.search import Switches, flipped, next_pilots
 from pystanslab.estimators.settings import Settings
-from pystanslab.integrators.laplace import Laplace
 from pystanslab.numerics.importance import Weighted, weigh
 from pystanslab.numerics.proposal import draw
 from pystanslab.runtime.progress import Progress
@@ -133,7 +132,7 @@ def run_pilot(
             replace(run, map=aligned(run.map, axes, fullest.map, fullest.draws)) for run in runs
         ]
     draws = rng.permutation(np.concatenate([each.draws for each in _that_matter(runs)]))
-    approximate = isinstance(shared.integrator, Laplace)
+    approximate = shared.integrator.is_approximate
     tolerance = GUIDE_TOLERANCE if approximate else settings.integration_tolerance
     refinement = Densities(shared, progress).sufficient_refinement(0, draws, tolerance)
     if approximate:

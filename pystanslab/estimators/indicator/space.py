@@ -154,5 +154,11 @@ class Space:
         standard = Parameter("standard", "near a standard normal in all", self.dimension, "T")
         noise = tuple(each for each in whole.parameters if each.name not in places)
         terms = [statement.replace("target +=", "lp +=") for statement in whole.model]
-        shared = Fragments(whole.functions, sizes + whole.data, (standard, *noise))
+        shared = Fragments(
+            whole.functions,
+            sizes + whole.data,
+            (standard, *noise),
+            notation=whole.notation,
+            method=whole.method,
+        )
         return shared, [_MAP, *unpacked, *whole.transformed, *terms]

@@ -103,6 +103,7 @@ model {
   // Likelihood, with each group's effect integrated out by adaptive quadrature
   vector[N] eta = base_mu + W_mu * z_mu;
   // A mean of eta in each group that one extreme row cannot drag away.
+  // Adding 1e-9 covers the rounding in the running sums.
   vector[G] level = log(1e-9 + running_group_sum(count .* inv_logit(eta), start))
                     - log(1e-9 + running_group_sum(count .* inv_logit(-eta), start));
   // Each effect is tau * v, with v standard normal. Find the mode and curvature in v.

@@ -123,7 +123,7 @@ model {
   // Likelihood, with each group's effect integrated out by adaptive quadrature
   vector[N] row_shape = rep_vector(shape, N);
   vector[N] eta = base_mu + W_mu * z_mu;
-  vector[G] level = log(1e-200 + sparse_times(by_group_value, by_group_column, by_group_runs, by_group_place, exp(fmin(eta, log(20 * row_shape + 1e100 * y)))));
+  vector[G] level = log(1e-200 + sparse_times(by_group_value, by_group_column, by_group_runs, by_group_place, exp(fmin(eta, log(20 * row_shape + 1e100 * y)))));  // finite if the sum underflows
   // Each effect is tau * v, with v standard normal. Find the mode and curvature in v.
   vector[G] curvature = 1 + square(tau) * guess_precision;
   vector[G] mode = tau * guess_precision .* needed_move(level, guess, side) ./ curvature;
