@@ -5,13 +5,13 @@ there.
 """
 
 from pystanslab.checks.exact_levels import require_bounded_spread
+from pystanslab.checks.origins import require_near_origin
 from pystanslab.checks.separation import can_fit_every_row
 from pystanslab.checks.ties import require_no_spike
 from pystanslab.errors import PriorError, listing
 from pystanslab.priors.distributions import Positive
 from pystanslab.priors.laws import share_above
 from pystanslab.priors.placement import ScalePrior
-from pystanslab.spec.coding import require_near_origin
 from pystanslab.spec.resolve import Spec
 
 _LARGE_SD, _LARGEST_SD = 10.0, 1e4  # on the link scale
@@ -21,8 +21,9 @@ _LARGEST_DISPERSION = 1e300
 _LOST_SDS, _LOST_DISPERSIONS = 0.01, 0.002
 
 
-def require_reachable(spec: Spec) -> None:
-    require_near_origin(spec.design, spec.codings, spec.defaulted)
+def require_reachable(spec: Spec, *, is_test: bool) -> None:
+    tested = [name for each in spec.tested.values() for name in each.components if is_test]
+    require_near_origin(spec, tested)
     require_bounded_spread(spec)
     design, given = spec.design, spec.scales.keys() - spec.defaulted
     for dpar in given & design.family.dispersions.keys():

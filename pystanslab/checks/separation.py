@@ -37,12 +37,14 @@ def require_finite_optimum(spec: Spec) -> None:
 
 
 def _require_mixed_groups(spec: Spec) -> None:
-    """If a component's groups never disagree, a larger SD always suits them better."""
-    design = spec.design
-    for each in design.components:
-        grouping, trials = each.grouping, design.response.trials * (each.values != 0)
-        is_free = each.name in spec.defaulted and grouping.relatedness is None
-        if is_free and grouping.sums(trials).max() > 1 and can_fit_every_row(design, (each,)):
+    """If a component's groups never disagree, a larger SD always suits them better.
+
+    The coefficients must grow with it, which any row that the component misses would prevent.
+    """
+    design, trials = spec.design, spec.design.response.trials
+    for each in (each for each in design.components if each.values[trials > 0].all()):
+        is_free = each.name in spec.defaulted and each.grouping.relatedness is None
+        if is_free and each.grouping.sums(trials).max() > 1 and can_fit_every_row(design, (each,)):
             raise FitError(
                 f"There is no finite optimum: huge effects of {each.name!r} would fit every row, "
                 "as when no group has both outcomes, so its SD may be growing without limit. Give "

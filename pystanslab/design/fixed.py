@@ -44,6 +44,15 @@ class Fixed:
     def is_constant(self) -> bool:
         return self.names == (INTERCEPT,) and not self.offset.any()
 
+    @property
+    def products(self) -> dict[frozenset[str], tuple[int, ...]]:
+        """The columns of each term, by the code of the factors that it multiplies."""
+        terms = self.encoding.layout.term_indices if self.encoding else {}
+        return {
+            frozenset(factor.expr for factor in term.factors) - {"1"}: tuple(columns)
+            for term, columns in terms.items()
+        }
+
 
 def build_fixed(part: LinearFormula, frame: Frame, variables: Variables, trials: Floats) -> Fixed:
     fixed = build_columns(part, frame, variables, MAX_COEFFICIENTS)

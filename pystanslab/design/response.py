@@ -23,9 +23,13 @@ class Response:
 
     @property
     def typical_se(self) -> float:
-        """The root of the harmonic mean of their squares."""
+        """Higgins and Thompson's (2002), which one very precise study cannot take to zero."""
         assert self.se is not None
-        return float(np.mean(self.se**-2.0)) ** -0.5
+        if len(self.se) == 1:
+            return float(self.se[0])
+        weights = np.sort(self.se.min() / self.se) ** 2
+        pairs = 2 * weights[1:] @ weights.cumsum()[:-1]  # (Σw)² - Σw², without the cancellation
+        return float(self.se.min() * np.sqrt((len(weights) - 1) * weights.sum() / pairs))
 
 
 def build_response(formula: Formula, frame: Frame, family: Family) -> Response:

@@ -34,7 +34,10 @@ def describe(found: Conclusions) -> list[Section]:
 
 
 def _origin_notes(spec: Spec) -> list[str]:
-    """Beside a slope, an intercept of zero says only that the groups' lines meet at the origin."""
+    """Beside a slope, an intercept of zero says only that the groups' lines meet at the origin.
+
+    The same holds for a slope beside its interactions.
+    """
     tested, notes = {name for each in spec.tested.values() for name in each.components}, []
     for members in by_grouping(spec.design.components).values():
         slopes = [each.columns.names[each.position] for each in members if not each.is_intercept]
@@ -43,6 +46,12 @@ def _origin_notes(spec: Spec) -> list[str]:
             for each in members
             if each.is_intercept and slopes and each.name in tested
         ]
+        for each in (each for each in members if each.name in tested):
+            own = set(each.columns.names[each.position].split(":"))
+            others = {x for name in slopes if own < set(name.split(":")) for x in name.split(":")}
+            if others:
+                at = " = ".join(sorted(others - own))
+                notes.append(f"  {each.name} is the groups' slope at {at} = 0.")
     return notes
 
 

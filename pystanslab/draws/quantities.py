@@ -74,6 +74,6 @@ def _residual_variance(design: Design, coefficients: dict[str, Floats]) -> Float
         )
 
     if (response := design.response).se is not None:
-        return response.typical_se**2
+        return 1 / np.mean(response.se**-2.0)
     mean = max(float(response.values.mean()), 1e-300)
     return design.family.law.latent_variance(design.link, mean, mean_of)

@@ -165,7 +165,7 @@ def compare(
     spec: Spec, hypotheses: Sequence[Hypothesis], settings: Settings, progress: Progress
 ) -> Comparison:
     engine = sampling_engine(settings.engine)
-    require_reachable(spec)
+    require_reachable(spec, is_test=len(hypotheses) > 1)
     targets = build_targets(spec, [each for h in hypotheses for each in h.submodels])
     workers = count_workers(targets, settings.cores)
     # A stream for each submodel, so that no result depends on the order of the work.

@@ -42,6 +42,10 @@ class Variable:
     display: str
 
 
+def aliases_in(code: str) -> frozenset[str]:
+    return frozenset(match[0] for match in _ALIAS.finditer(code))
+
+
 @dataclass
 class Variables:
     """The columns that the formulas use so far."""

@@ -14,13 +14,14 @@ import numpy as np
 from pystanslab.arrays import Floats
 from pystanslab.design.build import Design
 from pystanslab.design.components import Component, Components, correlated_blocks, correlated_pairs
-from pystanslab.design.fixed import INTERCEPT
 from pystanslab.design.working import working_response
-from pystanslab.errors import DataError
+from pystanslab.formula.variables import aliases_in
 
 Codings = Mapping[str, Floats]  # T, by the name of each component in its term
 
-_FURTHEST_MEAN = 5.0  # in SDs of the column
+_Product = frozenset[str]  # the factors of a term
+
+_TIE_BREAK = 1e-4
 
 
 def choose_codings(
@@ -38,16 +39,15 @@ def choose_codings(
 
 def _coding(design: Design, intercept: Component, is_default: list[bool]) -> Floats:
     """Each term is made orthogonal to its margins, and a factor's contrasts to each other."""
-    terms, trials = intercept.columns.terms, design.response.trials
+    terms, trials = intercept.columns.products, design.response.trials
     columns = intercept.columns.matrix * np.sqrt(trials / trials.sum())[:, None]
     coding = np.eye(columns.shape[1])
-    for term, own in ((term, list(at)) for term, at in terms.items() if term != INTERCEPT):
+    for term, own in ((term, list(at)) for term, at in terms.items() if term):
         margins = [
             column
-            for other, at in terms.items()
-            if other == INTERCEPT or set(other.split(":")) < set(term.split(":"))
-            for column in at
-            if all(is_default[each] for each in at)
+            for other in _margins(term, list(terms))
+            for column in terms[other]
+            if all(is_default[each] for each in terms[other])
         ]
         basis, triangle = np.linalg.qr(columns[:, margins])
         coding[np.ix_(margins, own)] = -np.linalg.solve(triangle, basis.T @ columns[:, own])
@@ -55,10 +55,38 @@ def _coding(design: Design, intercept: Component, is_default: list[bool]) -> Flo
             left = columns @ coding[:, own]
             basis, triangle = np.linalg.qr(left)
             # Any rotation would serve, so take one that the levels' order and names cannot move.
-            axes = np.linalg.eigh((basis.T * working_response(design)[0]) @ basis)[1]
+            axes = np.linalg.eigh((basis.T * _row_scores(design, intercept)) @ basis)[1]
             turn = np.linalg.solve(triangle, axes) * np.linalg.norm(left, axis=0)
             coding[:, own] = coding[:, own] @ turn
     return coding
+
+
+def _margins(term: _Product, terms: list[_Product]) -> list[_Product]:
+    """The simpler terms in its variables, as x is for x:z and for I(x**2)."""
+
+    def variables(product: _Product) -> frozenset[str]:
+        return aliases_in(" ".join(product))
+
+    def complexity(product: _Product) -> tuple[int, ...]:
+        computed = product - variables(product)
+        return len(variables(product)), len(product), len(computed), terms.index(product)
+
+    return [
+        other
+        for other in terms
+        if variables(other) <= variables(term) and complexity(other) < complexity(term)
+    ]
+
+
+def _row_scores(design: Design, intercept: Component) -> Floats:
+    """The working response, moved a little by its group, so that levels with equal means differ."""
+    values, grouping = working_response(design)[0], intercept.grouping
+    values = (values - values.mean()) / (values.std() or 1)
+
+    def group_means(each: Floats) -> Floats:
+        return (grouping.sums(each) / grouping.sums(np.ones(len(each))).clip(1))[grouping.codes]
+
+    return values * (1 + _TIE_BREAK * (group_means(values) ** 2 + group_means(values**2)))
 
 
 def coded_blocks(components: Components, codings: Codings) -> Iterator[tuple[Components, Floats]]:
@@ -118,30 +146,3 @@ def _places(design: Design, block: Components) -> tuple[list[int], list[int]]:
         [design.components.index(each) for each in block],
         [place for place, (one, other) in enumerate(pairs) if one in block and other in block],
     )
-
-
-def require_near_origin(design: Design, codings: Codings, defaulted: Collection[str]) -> None:
-    """Where the origin cannot be moved, no default prior suits a column far from zero."""
-    trials = design.response.trials
-    for slope in (each for each in design.components if each.name not in codings):
-        mean, sd = slope.column_mean(trials), slope.column_sd(trials)
-        is_far = sd and abs(mean) > _FURTHEST_MEAN * sd
-        if is_far and (cause := _why_origin_matters(design, slope, defaulted)):
-            column = slope.columns.names[slope.position]
-            raise DataError(
-                f"The column of {slope.name!r} has its mean, {mean:.4g}, at "
-                f"{abs(mean) / sd:.3g} SDs from zero, and {cause}. The default priors would "
-                f"then decide the result. Centre it, as in I({column} - {mean:.4g}), or give "
-                f"each SD of {slope.grouping.name!r} its own prior."
-            )
-
-
-def _why_origin_matters(design: Design, slope: Component, defaulted: Collection[str]) -> str | None:
-    others = (each for each in design.components if each.grouping is slope.grouping)
-    intercept = next((each for each in others if each.is_intercept), None)
-    has_default_intercept = intercept is not None and intercept.name in defaulted
-    if intercept and intercept.source is slope.source and slope.source.correlated:
-        return "cor_prior describes the intercept at zero" if has_default_intercept else None
-    if has_default_intercept or slope.name in defaulted:
-        return "without a correlated intercept the model depends on where zero lies"
-    return None

@@ -49,12 +49,12 @@ class Conditional:
         self._centre, self._spread = np.zeros(self._others), np.ones(self._others)
         self._state = rng.standard_normal(self._others)
         for size in _LATTICE_SIZES:
-            likelihood = replace(fitted, pairs=size)
+            integrator = replace(fitted, pairs=size)
             if fitted.cubics is not None and size ** (1 / self._finest_shape[1]) > _FINE_LATTICE:
-                likelihood = replace(likelihood, cubics=fitted.cubics @ _WIDER)
-            if size > _LATTICE_SIZES[0] and likelihood.memory(0) > _MOST_BYTES:
+                integrator = replace(integrator, cubics=fitted.cubics @ _WIDER)
+            if size > _LATTICE_SIZES[0] and integrator.memory(0) > _MOST_BYTES:
                 break
-            self.target, self._size = replace(target, integrator=likelihood), size
+            self.target, self._size = replace(target, integrator=integrator), size
             self.density = Density(self.target.program(0), progress)
             trials = [
                 self._log_weight(point, self._lattices(), self._state)[0]
@@ -126,15 +126,13 @@ class Conditional:
         means, sds = fit_normal(visited[moves // 4 :])
         self._centre, self._spread = self._centre + self._spread * means, self._spread * sds
         state = (visited[-1].point - means) / sds
-        self._state = self._hamiltonian.warm_up(weight, Spot(state, *weight(state)), moves // 2)[
-            -1
-        ].point
+        visited = self._hamiltonian.warm_up(weight, Spot(state, *weight(state)), moves // 2)
+        self._state = visited[-1].point
 
     def _lattices(self) -> Floats:
         groups, columns = self._finest_shape
-        uniforms = (
-            _rank_one_lattice(self._size, columns) + self._rng.random((columns, groups))
-        ) % 1
+        shifts = self._rng.random((columns, groups))
+        uniforms = (_rank_one_lattice(self._size, columns) + shifts) % 1
         return special.ndtri(uniforms.clip(1e-15)).ravel()
 
     def _log_weight(self, point: Floats, lattices: Floats, state: Floats) -> tuple[float, Floats]:

@@ -200,3 +200,13 @@ def test_a_small_slope_sd_is_followed_far_up_a_flat_likelihood():
 
     estimate = np.array([*fit.coefficients["mu"].values(), *fit.sds.values()])
     assert_true_and_near_the_top(fit, log_lik, estimate)
+
+
+def test_groups_that_never_disagree_may_have_a_peak_if_the_slope_misses_rows():
+    rng, row = np.random.default_rng(3), np.arange(200)
+    data = pd.DataFrame({"g": row // 5, "t": 1.0 * (row % 5 == 0), "x": rng.normal(size=200)})
+    data["y"] = 1 * (rng.random(200) < special.expit(2 * data.x))
+    data.loc[1, ["t", "y"]] = [1, data.y[0]]
+    fit = psl.Model("y ~ x + t + (0 + t | g)", data, family="binomial").fit()
+    # By quadrature the profile is -88.39 at an SD of 0, -88.26 at 2 and -94.44 at 100.
+    assert fit.loglik == pytest.approx(-88.26, abs=0.15)

@@ -129,9 +129,26 @@ def test_a_factor_of_three_levels_has_one_evidence_at_any_reference_level():
 
 def test_an_interaction_has_one_evidence_at_any_origin_and_reference_level():
     data = design_data(3, rows=200).assign(f=lambda d: np.where(d.f == "p", "a", "b"))
-    moved = data.assign(f=pd.Categorical(data.f, ["b", "a"]), x=data.x + 2000)
+    moved = data.assign(f=pd.Categorical(data.f, ["b", "a"]), x=data.x + 4)
     found = [evidence_with_every_slope("y ~ f * x + (f * x | i)", each) for each in (data, moved)]
     assert np.ptp(found) < 0.06
+
+
+@pytest.mark.parametrize("terms", ["x + I(x**2)", "I(x**2) + x"])
+def test_a_quadratic_has_one_evidence_at_any_origin(terms):
+    data, formula = design_data(3, rows=200), f"y ~ x + I(x**2) + ({terms} | i)"
+    found = [evidence_with_every_slope(formula, data.assign(x=data.x + by)) for by in (0, 10)]
+    assert np.ptp(found) < 0.06
+
+
+def test_levels_with_equal_means_have_one_prior_in_any_order():
+    cake = public("cake")
+    cake["y"] = cake.angle - cake.groupby("recipe").angle.transform("mean")
+    found = []
+    for order in map(list, ("ABC", "BCA", "CBA")):
+        data = cake.assign(recipe=pd.Categorical(cake.recipe, order))
+        found.append(evidence_with_every_slope("y ~ recipe + (recipe | replicate)", data))
+    assert np.ptp(found) < 0.04
 
 
 def test_a_recoded_factor_gives_the_formulas_own_effects_by_both_methods():
@@ -218,6 +235,26 @@ def test_a_far_origin_that_cannot_be_moved_is_refused(terms, priors, no_stan):
             call()
 
 
+@pytest.mark.parametrize(
+    ("terms", "priors", "cause"),
+    [
+        ("(year * z | i)", [], "the slope of z would be tested"),
+        ("(year * z | i)", [psl.sd_prior(psl.HalfNormal(20), "z|i")], "no correlated slope of z"),
+        ("(year + year:f | i)", [], "no correlated slope of f"),
+        ("(1 | i) + (0 + year:f | i)", [], "no correlated slope of f"),
+    ],
+)
+def test_a_far_origin_within_an_interaction_is_refused(terms, priors, cause, no_stan):
+    model = psl.Model(f"y ~ {terms}", DATA.assign(year=2000 + DATA.row % 9), priors=priors)
+    with pytest.raises(psl.DataError, match=rf"{cause}.*I\(year - 2004\)"):
+        model.test_zero()
+
+
+def test_the_printout_says_where_a_slope_beside_its_interaction_is_tested():
+    model = psl.Model("y ~ (x * z | i)", DATA, priors=[slab(1, "z|i")])
+    assert "z|i is the groups' slope at x = 0" in repr(model.test_zero(seed=1, target_mcse=0.1))
+
+
 def test_a_far_origin_is_the_users_own_business_in_a_fit_or_under_their_priors():
     data, priors = DATA.assign(z=DATA.z + 10), [slab(1, "1|i"), slab(0.1, "z|i")]
     assert psl.Model("y ~ (1 + z || i)", data).fit().method == "ML"
@@ -231,10 +268,24 @@ def test_meta_analysis_of_the_bcg_trials():
     studies = {"y": y, "se": np.sqrt(variances), "trial": trials.Study}
     model = psl.Model("y ~ (1 | trial)", studies, se="se")
     cochran = np.sum((y - np.average(y, weights=1 / variances)) ** 2 / variances)
-    scale = np.sqrt(cochran / 12 / np.mean(1 / variances))
+    weights = 1 / variances
+    scale = np.sqrt(cochran / (weights.sum() - weights @ weights / weights.sum()))
     assert arguments(model, "1|trial")[1] == pytest.approx(scale, rel=1e-4)
     tau = model.test_zero(seed=1).estimates().loc[("sd", "1|trial", "averaged"), "mean"]
     assert tau == pytest.approx(0.56, abs=0.04)  # REML's
+
+
+@pytest.mark.parametrize("se", [0.02, 1e-3, 1e-6])
+def test_one_very_precise_study_does_not_shrink_heterogeneity(se):
+    rng = np.random.default_rng(0)
+    errors = np.r_[se, rng.uniform(0.2, 0.4, 14)]
+    studies = {"y": rng.normal(0, np.hypot(0.4, errors)), "se": errors, "study": range(15)}
+    models = [
+        psl.Model("y ~ (1 | study)", studies, se="se", priors=priors)
+        for priors in ([], [psl.sd_prior(psl.HalfStudentT(3, 0.5), "study")])
+    ]
+    default, wide = (each.test_zero(seed=1).summary().log_bf10.item() for each in models)
+    assert default == pytest.approx(wide, abs=0.3)
 
 
 def test_studies_that_agree_keep_their_typical_error():

@@ -31,7 +31,7 @@ _CLOSE_ENOUGH = 1.0
 
 def sample_indicators(spec: Spec, settings: Settings, progress: Progress) -> IndicatorFindings:
     _require_feasible(spec, settings)
-    require_reachable(spec)
+    require_reachable(spec, is_test=True)
     return _Run(spec, settings, progress).findings()
 
 
