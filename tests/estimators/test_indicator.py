@@ -217,6 +217,7 @@ def test_what_cannot_be_summed_is_refused_at_once():
 @pytest.mark.slow
 @pytest.mark.cmdstan
 def test_on_cmdstan():
-    found = indicator(psl.Model(SLEEP, public("sleepstudy")), engine="cmdstan", target_mcse=0.02)
+    model = psl.Model(SLEEP, public("sleepstudy"), priors=sleep_priors())
+    found = indicator(model, engine="cmdstan", target_mcse=0.02)
     assert (found.engine, found.diagnostics["sampler"].iloc[0]) == ("cmdstan", "nuts")
     assert_close(found, [9.1522, 18.8023])
