@@ -40,18 +40,16 @@ def _origin_notes(spec: Spec) -> list[str]:
     """
     tested, notes = {name for each in spec.tested.values() for name in each.components}, []
     for members in by_grouping(spec.design.components).values():
-        slopes = [each.columns.names[each.position] for each in members if not each.is_intercept]
-        notes += [
-            f"  {each.name} is the groups' level at {' = '.join(slopes)} = 0."
+        factors = {
+            each: [] if each.is_intercept else each.columns.names[each.position].split(":")
             for each in members
-            if each.is_intercept and slopes and each.name in tested
-        ]
+        }
         for each in (each for each in members if each.name in tested):
-            own = set(each.columns.names[each.position].split(":"))
-            others = {x for name in slopes if own < set(name.split(":")) for x in name.split(":")}
-            if others:
-                at = " = ".join(sorted(others - own))
-                notes.append(f"  {each.name} is the groups' slope at {at} = 0.")
+            own = set(factors[each])
+            wider = (name for other in factors.values() if own < set(other) for name in other)
+            if at := " = ".join(dict.fromkeys(name for name in wider if name not in own)):
+                kind = "level" if each.is_intercept else "slope"
+                notes.append(f"  {each.name} is the groups' {kind} at {at} = 0.")
     return notes
 
 
