@@ -26,3 +26,11 @@ def residuals(matrix: Floats, values: Floats) -> Floats:
     for _ in range(2):  # the second pass removes the rounding error of a large mean
         values = values - basis @ (basis.T @ values)
     return values
+
+
+def mean_and_sd(values: Floats, trials: Floats) -> tuple[float, float]:
+    """Each trial counts as a row. A constant has an SD of exactly 0."""
+    mean = float(np.average(values, weights=trials))
+    if not np.ptp(values[trials > 0]):
+        return mean, 0.0
+    return mean, float(np.sqrt(trials @ (values - mean) ** 2 / (trials.sum() - 1)))

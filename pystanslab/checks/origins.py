@@ -2,10 +2,9 @@
 
 from collections.abc import Collection, Iterator
 
-import numpy as np
 import pandas as pd
 
-from pystanslab.arrays import Floats
+from pystanslab.arrays import Floats, mean_and_sd
 from pystanslab.design.components import Component
 from pystanslab.errors import DataError
 from pystanslab.spec.resolve import Spec
@@ -18,9 +17,8 @@ def require_near_origin(spec: Spec, tested: Collection[str]) -> None:
     trials = spec.design.response.trials
     for slope in (each for each in spec.design.components if not each.is_intercept):
         for column, values, cause in (*_as_a_slope(spec, slope), *_within(spec, slope, tested)):
-            mean = np.average(values, weights=trials)
-            sd = np.sqrt(trials @ (values - mean) ** 2 / max(trials.sum() - 1, 1))
-            if np.ptp(values[trials > 0]) and abs(mean) > _FURTHEST_MEAN * sd:
+            mean, sd = mean_and_sd(values, trials)
+            if sd and abs(mean) > _FURTHEST_MEAN * sd:
                 raise DataError(
                     f"In {slope.name!r}, {column} has its mean, {mean:.4g}, at "
                     f"{abs(mean) / sd:.3g} SDs from zero, and {cause}. The default priors would "

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from pystanslab.arrays import Floats
+from pystanslab.arrays import Floats, mean_and_sd
 from pystanslab.data.frame import Frame
 from pystanslab.design.fixed import INTERCEPT, Fixed, build_columns
 from pystanslab.design.groupings import Grouping, find_groups
@@ -48,18 +48,8 @@ class Component:
 
     def spread(self, trials: Floats) -> float:
         """What an SD of 1 does to the linear predictor."""
-        size = self.column_sd(trials) or abs(self.column_mean(trials))
-        return size * math.sqrt(self.grouping.variances.mean())
-
-    def column_mean(self, trials: Floats) -> float:
-        return float(np.average(self.values, weights=trials))
-
-    def column_sd(self, trials: Floats) -> float:
-        """Each trial counts as a row."""
-        if not np.ptp(self.values[trials > 0]):
-            return 0.0
-        deviations = self.values - self.column_mean(trials)
-        return math.sqrt(trials @ deviations**2 / (trials.sum() - 1))
+        mean, sd = mean_and_sd(self.values, trials)
+        return (sd or abs(mean)) * math.sqrt(self.grouping.variances.mean())
 
     def _named(self, column: str) -> str:
         return f"{'1' if column == INTERCEPT else column}|{self.grouping.name}"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pystanslab.arrays import Floats
+from pystanslab.arrays import Floats, mean_and_sd
 from pystanslab.design.build import Design
 from pystanslab.design.fixed import INTERCEPT
 from pystanslab.priors.distributions import LKJ, HalfStudentT, LogNormal
@@ -26,7 +26,8 @@ def default_sd_priors(
     trials, priors = design.response.trials, {}
     components = recoded(design.components, codings)
     for each in (component for component in components if component.name not in given):
-        share = SLOPE_SHARE if each.column_sd(trials) else 1
+        _, column_sd = mean_and_sd(each.values, trials)
+        share = SLOPE_SHARE if column_sd else 1
         scale = share * spread_for(design, each, components) / each.spread(trials)
         priors[each.name] = ScalePrior(HalfStudentT(3, scale))
     return priors
